@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.25)
+project(bench_sched VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Compares GPU instruction schedulers on a cycle-approximate model")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+option(BUILD_TESTING "Build the tests and the benchmarks" ON)
+
+# Contracted arithmetic would make results depend on the machine that built the program.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-sign-compare
+                    -ffp-contract=off)
+
+find_package(absl REQUIRED)
+find_package(tomlplusplus REQUIRED)
+find_package(Threads REQUIRED)
+find_path(FCCP_INCLUDE_DIR libfccp/csv.h REQUIRED)
+
+include(cmake/folders.cmake)
+foreach(folder support ir targets workloads schedulers codegen sim reports bench)
+  add_subdirectory(${folder})
+endforeach()
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,45 @@
+# add_folder(USES folder... [LIBRARIES library...] [EXCLUDE regex])
+#
+# Makes the current folder one static library, bench_sched_<folder>. USES names the folders whose
+# headers it may include; the build refuses any other.
+function(add_folder)
+  cmake_parse_arguments(ARG "" "EXCLUDE" "USES;LIBRARIES" ${ARGN})
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS *.cc *.h)
+  if(ARG_EXCLUDE)
+    list(FILTER files EXCLUDE REGEX "${ARG_EXCLUDE}")
+  endif()
+
+  add_custom_command(
+    OUTPUT includes.checked
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR} "-DALLOWED=${folder};${ARG_USES}"
+            -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/check_includes.cmake
+    COMMAND ${CMAKE_COMMAND} -E touch includes.checked
+    DEPENDS ${files}
+    COMMENT "Checking the includes of ${folder}/"
+    VERBATIM)
+
+  add_library(bench_sched_${folder} STATIC ${files} includes.checked)
+  set_target_properties(bench_sched_${folder} PROPERTIES LINKER_LANGUAGE CXX)
+  target_include_directories(bench_sched_${folder} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+  list(TRANSFORM ARG_USES PREPEND bench_sched_)
+  target_link_libraries(bench_sched_${folder} PUBLIC ${ARG_USES} ${ARG_LIBRARIES})
+endfunction()
+
+# embed_files(target output file...)
+#
+# Writes `output`, a list of {"name", "contents"} initialisers for `target` to include, so that the
+# installed program needs no data folder.
+function(embed_files target output)
+  set(text "")
+  foreach(path IN LISTS ARGN)
+    cmake_path(GET path STEM name)
+    file(READ ${path} contents)
+    string(APPEND text "{\"${name}\", R\"embedded(${contents})embedded\"},\n")
+  endforeach()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/${output}.new "${text}")
+  file(COPY_FILE ${CMAKE_CURRENT_BINARY_DIR}/${output}.new ${CMAKE_CURRENT_BINARY_DIR}/${output}
+       ONLY_IF_DIFFERENT)
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()

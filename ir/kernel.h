@@ -1,0 +1,156 @@
+// A kernel: machine-level SSA over a control-flow graph, whatever format it came from.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/instruction.h"
+#include "ir/launch.h"
+#include "support/index.h"
+#include "support/status.h"
+
+namespace bench_sched {
+
+// Larger kernels are refused.
+inline constexpr size_t kMaxInstructions = 1'000'000;
+inline constexpr size_t kMaxBlocks = 50'000;
+
+// A uniform register holds one value for the whole wave, so only uniform control flow may write
+// it. A barrier register names the lanes that must reconverge.
+// clang-format off
+enum class RegFile : uint8_t {
+  Vector, Uniform, Predicate, UniformPredicate, Barrier, Accumulator, Count
+};
+// clang-format on
+
+template <typename T>
+using PerFile = EnumArray<RegFile, T>;
+
+constexpr bool is_uniform(RegFile file) {
+  return file == RegFile::Uniform || file == RegFile::UniformPredicate;
+}
+constexpr bool is_predicate(RegFile file) {
+  return file == RegFile::Predicate || file == RegFile::UniformPredicate;
+}
+const char* name_of(RegFile file);
+
+// Where a value must live. Values with equal files and homes share one register.
+struct Home {
+  enum class Kind : uint8_t {
+    None,
+    Register,  // Register `unit` of its file.
+    Virtual,   // A register that the input reuses. It orders instructions; the allocator is free.
+  };
+  Kind kind = Kind::None;
+  uint32_t unit = 0;
+  bool operator==(const Home&) const = default;
+};
+
+// One 32-bit word or one predicate.
+struct Value {
+  RegFile file = RegFile::Vector;
+  Home home;
+  bool operator==(const Value&) const = default;
+};
+
+// Leading instructions come first, and a terminator last. A block with one successor needs no
+// terminator: it falls through, at no cost. A branch takes successor 0 or falls through to
+// successor 1; a switch takes the successor that its source numbers.
+struct Block {
+  std::vector<InstId> instructions;
+  std::vector<BlockId> successors;
+  std::vector<BlockId> predecessors;
+  bool operator==(const Block&) const = default;
+};
+
+// A buffer, a variable or an image.
+struct MemoryObject {
+  std::string name;
+  Space space = Space::Global;
+  // Where a variable starts in its space. The launch places what a parameter points to.
+  uint64_t address = 0;
+  uint64_t size = 0;            // Bytes; 0 if not known.
+  std::vector<uint32_t> words;  // What it starts with, if that is known and never changes.
+  // If not 0, it holds a 64-bit pointer every so many bytes, and following them visits all of
+  // them in a scattered order.
+  uint32_t ring_stride = 0;
+  bool normalized = false;  // An image sampled at coordinates from 0 to 1, not in texels.
+  bool operator==(const MemoryObject&) const = default;
+};
+
+// A scalar in constant bank 0. An aggregate is one parameter for each field that is read.
+struct Parameter {
+  enum class Kind : uint8_t { Integer, Float, Pointer };
+  std::string name;
+  Kind kind = Kind::Integer;
+  uint32_t offset = 0;
+  uint32_t size = 4;
+  uint32_t position = 0;          // In the kernel's signature; an aggregate's fields share one.
+  ObjectId object;                // What a pointer points to.
+  std::optional<uint64_t> value;  // Its bits, where the workload itself suggests them.
+  bool operator==(const Parameter&) const = default;
+};
+
+// What the input says about its launch. Options override it.
+struct Declared {
+  std::optional<Dim3> grid;
+  std::optional<Dim3> block;
+  bool block_required = false;  // No other block may be launched.
+  uint32_t max_threads = 0;     // Each of these three is 0 if not declared.
+  uint32_t max_registers = 0;
+  uint32_t min_groups = 0;  // Groups that must fit on a core, which caps registers.
+  bool operator==(const Declared&) const = default;
+};
+
+struct Kernel {
+  std::string name;
+  std::string file;          // The input, for messages.
+  std::string architecture;  // The target that the input names, if it does.
+  Declared declared;
+  uint32_t shared_bytes = 0;    // Static shared memory; dynamic shared memory follows it.
+  bool dynamic_shared = false;  // It uses shared memory whose size the launch gives.
+  uint32_t private_bytes = 0;   // For each thread, before spills.
+  std::vector<Parameter> parameters;
+  std::vector<std::string> source_files;
+
+  IndexVector<ObjectId, MemoryObject> objects;
+  IndexVector<ValueId, Value> values;
+  IndexVector<InstId, Instruction> instructions;
+  IndexVector<BlockId, Block> blocks;  // The first is the entry, which has no predecessor.
+
+  const Instruction& operator[](InstId id) const { return instructions[id]; }
+  Instruction& operator[](InstId id) { return instructions[id]; }
+  const Block& operator[](BlockId id) const { return blocks[id]; }
+  Block& operator[](BlockId id) { return blocks[id]; }
+  const Value& operator[](ValueId id) const { return values[id]; }
+  Value& operator[](ValueId id) { return values[id]; }
+
+  ValueId add_value(RegFile in = RegFile::Vector) { return values.add({in, {}}); }
+  InstId append(BlockId block, Instruction inst);
+  void add_edge(BlockId from, BlockId to);
+
+  // Null where the block falls through.
+  const Instruction* terminator(BlockId block) const;
+  // Which source of `to`'s phis comes from `from`.
+  size_t predecessor_index(BlockId from, BlockId to) const;
+  // "file:line: 'spelling'", to begin a message.
+  std::string describe(InstId id) const;
+
+  bool operator==(const Kernel&) const = default;
+};
+
+inline constexpr BlockId kEntry{0};
+
+// The opcode's class, refined: an access is timed by its space, and arithmetic with a uniform
+// result by the scalar unit.
+TimingClass timing_class(const Kernel& kernel, const Instruction& inst);
+
+// One kernel of a file. Its failure costs the file's other kernels nothing.
+struct ImportedKernel {
+  std::string name;
+  absl::StatusOr<Kernel> kernel;
+};
+
+}  // namespace bench_sched

@@ -1,0 +1,28 @@
+// Where values are defined, and which are live between blocks. No order within a block changes it.
+#pragma once
+
+#include <vector>
+
+#include "ir/kernel.h"
+
+namespace bench_sched {
+
+struct Definition {
+  InstId inst;
+  BlockId block;
+};
+
+// For a kernel in SSA form.
+IndexVector<ValueId, Definition> find_definitions(const Kernel& kernel);
+
+// A phi reads its source at the end of the predecessor, so the source is live out of that block
+// and the result is not live into the phi's own. The lists are sorted.
+struct Liveness {
+  IndexVector<BlockId, std::vector<ValueId>> live_in;
+  IndexVector<BlockId, std::vector<ValueId>> live_out;
+};
+
+// Also right for a kernel that assigns values more than once.
+Liveness find_liveness(const Kernel& kernel);
+
+}  // namespace bench_sched

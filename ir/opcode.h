@@ -1,0 +1,79 @@
+// The instruction set that every input format becomes. ir/opcode.cc has a line on each opcode.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "support/index.h"
+#include "support/status.h"
+
+namespace bench_sched {
+
+// clang-format off
+enum class Opcode : uint8_t {
+  // No machine code.
+  Phi, Input, Undef,
+  // Moves, integers and bits.
+  Mov, Select, IAdd, AddCarry, Lea, LeaHigh, IMad, IMadHigh, IMadWide, IAbs, IMin, IMax, ICmp,
+  And, Or, Xor, Lop3, Shl, Shr, FunnelLeft, FunnelRight, Permute, BitExtract, BitInsert,
+  PopCount, FindHigh, BitReverse,
+  // Floating point.
+  FAdd, FMul, FFma, FMin, FMax, FCmp, DAdd, DMul, DFma, DMin, DMax, DCmp, HAdd, HMul, HFma,
+  Rcp, Rsqrt, Sqrt, Exp2, Log2, Sin, Cos, Tanh, IntToFloat, Convert, ConvertDouble,
+  // Work of a known cost whose result cannot be evaluated.
+  OtherInt, OtherIMad, OtherFloat, OtherHalf, OtherDouble, OtherTranscendental,
+  // Across the lanes of a wave.
+  ShuffleIndex, ShuffleUp, ShuffleDown, ShuffleXor, VoteAny, VoteAll, Ballot, ReadFirst,
+  WaveReduce, Mma, DMma,
+  // Memory.
+  Load, LoadMatrix, Store, Atomic, Prefetch, AsyncCopy, AsyncCommit, AsyncWait,
+  Sample, ImageLoad, ImageStore, Fence,
+  // State and control.
+  ReadSpecial, Clock, Barrier, BarrierArrive, WaveSync, Diverge, Reconverge, Nop,
+  Jump, Branch, Switch, Exit,
+  // Added by the allocator.
+  Spill, Fill,
+  // What an importer did not recognise.
+  Unknown, UnknownEffect,
+  Count
+};
+
+// What a target file gives a latency, an interval and a unit.
+enum class TimingClass : uint8_t {
+  Free, Int, IMad, Float, Half, Double, DoubleFma, Transcendental, Conversion, IntToFloat,
+  BitCount, Shuffle, Vote, Matrix, DoubleMatrix, Scalar, ReadFirst, Special, Control, Branch,
+  Barrier, Fence, Global, Shared, Constant, Texture, Fallback,
+  Count
+};
+// clang-format on
+
+// What, beyond its operands, limits where an instruction may stand.
+enum class Effect : uint8_t {
+  None,
+  Convergent,  // Reads other lanes. It means the same anywhere in its block.
+  Memory,      // As its accesses say.
+  Ordered,     // Keeps its place among all accesses and all other ordered instructions.
+  Leading,     // Stays at the top of its block.
+  Terminator,  // Stays at the bottom.
+};
+
+// The modifiers that an opcode reads, and so those that its text form shows.
+enum class Modifiers : uint8_t { None, Sign, Compare, Conversion, Work };
+
+struct OpcodeInfo {
+  Opcode opcode;
+  const char* name;
+  TimingClass timing;  // Instruction-level: see timing_class() in ir/kernel.h.
+  Effect effect;
+  Modifiers modifiers;
+  // Results, a colon, sources. w: one 32-bit word or a predicate; d: two words; *: any operands.
+  // A capital letter is optional.
+  const char* signature;
+  const char* summary;
+};
+
+const OpcodeInfo& info(Opcode opcode);
+std::optional<Opcode> find_opcode(string_view name);
+const char* name_of(TimingClass timing);
+
+}  // namespace bench_sched

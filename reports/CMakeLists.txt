@@ -1,0 +1,1 @@
+add_folder(USES support ir targets)

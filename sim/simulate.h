@@ -1,0 +1,57 @@
+// Runs programs on the model. Prepare a launch once; then simulate each scheduler's program on it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ir/launch.h"
+#include "ir/program.h"
+#include "sim/stall.h"
+#include "targets/occupancy.h"
+
+namespace bench_sched {
+
+class PathPlan;
+
+// The work of a launch, which no schedule changes. It refers to the kernel and the target, and
+// many threads may use it at once.
+struct Work {
+  std::shared_ptr<const PathPlan> plan;
+  IndexVector<BlockId, double> visits;  // By the mean wave.
+  double coverage = 0;                  // The share of the instructions that the mean wave ran.
+  double guessed = 0;                   // The share of its branch decisions that were guessed.
+  double guessed_addresses = 0;
+  std::vector<std::string> assumed;  // The launch's defaults, and the loop caps that took effect.
+};
+
+// Fails if a wave does not end within kMaxWaveInstructions (sim/path.h).
+absl::StatusOr<Work> prepare_work(const Kernel& kernel, const Target& target, const Launch& launch);
+
+struct SimulationOptions {
+  bool exact = false;    // Never extrapolate.
+  bool timings = false;  // Measure path_us and simulate_us.
+};
+
+struct Simulation {
+  Occupancy occupancy;
+  int64_t cycles = 0;     // The whole launch on the whole chip.
+  int64_t latency = 0;    // One group alone on a core.
+  int64_t simulated = 0;  // Wave instructions stepped through for `cycles`.
+  // Over those: every cycle of every resident wave is an issue or one of the stalls.
+  int64_t wave_cycles = 0;
+  PerStall<int64_t> stalls;
+  double path_us = 0;
+  double simulate_us = 0;
+};
+
+// Fails if a group does not fit on a core.
+absl::StatusOr<Simulation> simulate(const Work& work, const Program& program,
+                                    const SimulationOptions& options = {});
+
+// What the first wave issues while its group is alone on a core: a line for each instruction, with
+// its cycle, its lanes and what it waited for. Ends after `limit` instructions, saying so.
+absl::StatusOr<std::string> trace_text(const Work& work, const Program& program, int64_t limit);
+
+}  // namespace bench_sched

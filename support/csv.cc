@@ -1,0 +1,205 @@
+#include "support/csv.h"
+
+#include <absl/algorithm/container.h>
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/strip.h>
+
+// The text is in memory already, so a reading thread would gain nothing.
+#define CSV_IO_NO_THREAD
+#include <libfccp/csv.h>
+
+#include "support/text.h"
+
+namespace bench_sched {
+namespace {
+
+constexpr size_t kMaxTitleLines = 100;
+constexpr size_t kMaxLinesInRow = 100;
+constexpr char kNoSeparator = '\n';
+
+// Whether a spreadsheet would compute the text, or we would skip it. Looking past apostrophes
+// makes the escape reversible.
+bool needs_apostrophe(string_view text) {
+  const size_t first = text.find_first_not_of("' \t\r\n");
+  return first != string_view::npos && absl::StrContains("=+-@#", text[first]);
+}
+
+bool is_comment(string_view text) { return text == "#" || absl::StartsWith(text, "# "); }
+
+// Splits the row that starts at one line, and continues on the next ones while a quote is open.
+class Splitter {
+ public:
+  Splitter(absl::Span<const std::string> lines, char separator)
+      : lines_(lines.subspan(0, kMaxLinesInRow)), separator_(separator), rest_(lines[0]) {}
+
+  absl::Status split(std::vector<std::string>& cells) {
+    do {
+      if (cells.size() == kMaxCsvColumns) return error("more than ", kMaxCsvColumns, " cells");
+      skip_blanks();
+      std::string& cell = cells.emplace_back();
+      if (absl::ConsumePrefix(&rest_, "\"")) {
+        RETURN_IF_ERROR(read_quoted(cell));
+      } else {
+        const string_view raw = rest_.substr(0, rest_.find(separator_));
+        rest_.remove_prefix(raw.size());
+        cell = std::string(absl::StripTrailingAsciiWhitespace(raw));
+      }
+    } while (absl::ConsumePrefix(&rest_, string_view(&separator_, 1)));
+    return absl::OkStatus();
+  }
+
+  size_t lines_read() const { return lines_read_; }
+
+ private:
+  void skip_blanks() {
+    while (!rest_.empty() && rest_[0] != separator_ && absl::ascii_isspace(rest_[0])) {
+      rest_.remove_prefix(1);
+    }
+  }
+
+  absl::Status read_quoted(std::string& cell) {
+    for (;;) {
+      const size_t quote = rest_.find('"');
+      absl::StrAppend(&cell, rest_.substr(0, quote));
+      if (quote == string_view::npos) {
+        if (lines_read_ == lines_.size()) return error("a quote is never closed");
+        cell += '\n';
+        rest_ = lines_[lines_read_++];
+        continue;
+      }
+      rest_.remove_prefix(quote + 1);
+      if (!absl::ConsumePrefix(&rest_, "\"")) break;
+      cell += '"';
+    }
+    skip_blanks();
+    if (rest_.empty() || rest_[0] == separator_) return absl::OkStatus();
+    return error("a quote is never closed, or text follows the closing one");
+  }
+
+  absl::Span<const std::string> lines_;
+  char separator_;
+  string_view rest_;
+  size_t lines_read_ = 1;
+};
+
+void drop_trailing_empty(std::vector<std::string>& cells) {
+  while (!cells.empty() && cells.back().empty()) cells.pop_back();
+}
+
+std::string column_name(string_view cell) {
+  return absl::StrReplaceAll(absl::AsciiStrToLower(absl::StripAsciiWhitespace(cell)),
+                             {{" ", "_"}, {"-", "_"}});
+}
+
+// Takes the line as the table's header if some separator gives it one of the keys.
+bool read_header(const std::string& line, absl::Span<const string_view> keys, CsvTable& table) {
+  for (const char separator : {',', ';', '\t'}) {
+    std::vector<std::string> names;
+    if (!Splitter({&line, 1}, separator).split(names).ok()) continue;
+    if (absl::StartsWith(names[0], "# ")) continue;  // A lone "#" heads a column of numbers.
+    for (std::string& name : names) name = column_name(name);
+    if (names.size() <= table.header.size()) continue;
+    if (absl::c_find_first_of(names, keys) == names.end()) continue;
+    table.separator = names.size() == 1 ? kNoSeparator : separator;
+    table.header = std::move(names);
+  }
+  drop_trailing_empty(table.header);
+  return !table.header.empty();
+}
+
+void read_rows(absl::Span<const std::string> lines, CsvTable& table) {
+  for (size_t at = table.header_line; at < lines.size(); ++at) {
+    CsvRow row{.line = static_cast<int>(at + 1)};
+    Splitter splitter(lines.subspan(at), table.separator);
+    row.status = splitter.split(row.cells);
+    if (is_comment(lines[at]) || is_comment(row.cells[0])) continue;
+    // After a stray quote, the next line is a row of its own.
+    if (row.status.ok()) at += splitter.lines_read() - 1;
+    drop_trailing_empty(row.cells);
+    if (row.status.ok() && row.cells.empty()) continue;
+    const auto names = [](string_view cell, string_view name) { return column_name(cell) == name; };
+    if (absl::c_equal(row.cells, table.header, names)) continue;
+    if (row.status.ok() && row.cells.size() > table.header.size()) {
+      row.status = error(row.cells.size(), " cells under a header of ", table.header.size(),
+                         "; put a cell that holds the separator in double quotes");
+    }
+    for (std::string& cell : row.cells) {
+      if (absl::StartsWith(cell, "'") && needs_apostrophe(cell)) cell.erase(0, 1);
+    }
+    table.rows.push_back(std::move(row));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<CsvColumn> CsvTable::column(absl::Span<const string_view> names) const {
+  CsvColumn found;
+  for (size_t i = 0; i < header.size(); ++i) {
+    if (!absl::c_linear_search(names, header[i])) continue;
+    if (found) {
+      return error(place(file, header_line), ": the columns ", quoted(header[*found]), " and ",
+                   quoted(header[i]), " mean the same; keep one");
+    }
+    found = i;
+  }
+  return found;
+}
+
+absl::StatusOr<double> CsvTable::real(string_view what, string_view cell) const {
+  const std::optional<double> number = parse_real(absl::StrReplaceAll(cell, {{",", "."}}));
+  if (!number) return error(what, ": ", quoted(cell), " is not a number");
+  // Only those who write decimal commas separate cells with semicolons.
+  const size_t comma = cell.find(',');
+  if (separator != ';' && comma <= 3 && cell.size() == comma + 4 && cell[0] != '0') {
+    return error(what, ": the comma in ", quoted(cell),
+                 " may mark thousands or decimals; drop it or write a point");
+  }
+  return *number;
+}
+
+absl::StatusOr<int64_t> CsvTable::integer(string_view what, string_view cell, int64_t low,
+                                          int64_t high) {
+  // Three zeros may be thousands, and are refused.
+  for (const string_view zeros : {".0", ",0", ".00", ",00"}) absl::ConsumeSuffix(&cell, zeros);
+  return parse_integer(what, cell, low, high);
+}
+
+absl::StatusOr<CsvTable> parse_csv(string_view text, string_view file,
+                                   absl::Span<const string_view> keys) {
+  if (absl::c_count(text, '\n') > kMaxCsvLines) {
+    return error(file, ": more than ", kMaxCsvLines, " lines");
+  }
+  CsvTable table{.file = std::string(file)};
+  std::vector<std::string> lines;
+  // LineReader looks at the byte after the text unless a line feed ends it.
+  const std::string whole = absl::StrCat(text, "\n");
+  io::LineReader reader(table.file, whole.data(), whole.data() + whole.size());
+  try {
+    while (const char* line = reader.next_line()) {
+      lines.emplace_back(line);
+      if (table.header_line > 0) continue;
+      if (lines.size() > kMaxTitleLines) break;
+      if (read_header(lines.back(), keys, table)) table.header_line = lines.size();
+    }
+  } catch (const io::error::line_length_limit_exceeded& failure) {
+    return error(place(file, failure.file_line), ": the line is longer than 16 MiB");
+  }
+  if (table.header_line == 0) {
+    return error(file, ": no header line names the column ", quoted(keys.front()));
+  }
+  read_rows(lines, table);
+  return table;
+}
+
+std::string csv_cell(string_view text) {
+  std::string cell = absl::StrCat(needs_apostrophe(text) ? "'" : "", text);
+  if (cell.find_first_of(",;\t\r\n\"") == std::string::npos &&
+      absl::StripAsciiWhitespace(cell).size() == cell.size()) {
+    return cell;
+  }
+  return absl::StrCat("\"", absl::StrReplaceAll(cell, {{"\"", "\"\""}}), "\"");
+}
+
+}  // namespace bench_sched

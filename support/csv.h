@@ -1,0 +1,58 @@
+// Reading CSV as people and spreadsheets save it, and writing cells that stay text.
+#pragma once
+
+#include <absl/types/span.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/status.h"
+
+namespace bench_sched {
+
+// Longer or wider tables are refused.
+inline constexpr size_t kMaxCsvLines = 2'000'000;
+inline constexpr size_t kMaxCsvColumns = 1000;
+
+// A column's position; none if the table lacks it.
+using CsvColumn = std::optional<size_t>;
+
+struct CsvRow {
+  int line = 0;
+  std::vector<std::string> cells;  // Without the spaces and quotes around them.
+  absl::Status status;             // Why the row is malformed, without its place.
+
+  // Empty where the table lacks the column, or the row ends before it.
+  string_view operator[](CsvColumn column) const {
+    return column && *column < cells.size() ? string_view(cells[*column]) : string_view();
+  }
+};
+
+struct CsvTable {
+  std::string file;
+  char separator = ',';  // A line feed in a table of one column.
+  int header_line = 0;
+  std::vector<std::string> header;  // In lower case, with '_' for each space or hyphen.
+  std::vector<CsvRow> rows;         // Without empty rows, comments and repeats of the header.
+
+  // The column with one of these names. Fails if there are two.
+  absl::StatusOr<CsvColumn> column(absl::Span<const string_view> names) const;
+
+  // Numbers as spreadsheets write them: "1,5" and "64.0" too. An error begins with `what`.
+  absl::StatusOr<double> real(string_view what, string_view cell) const;
+  static absl::StatusOr<int64_t> integer(string_view what, string_view cell, int64_t low,
+                                         int64_t high);
+};
+
+// The header is the first line that has a column named in `keys`; what stands above it is a title.
+// It decides whether commas, semicolons or tabs separate cells. A comment starts with "# ".
+absl::StatusOr<CsvTable> parse_csv(string_view text, string_view file,
+                                   absl::Span<const string_view> keys);
+
+// Users' text as one cell, which parse_csv() reads back unchanged. It gets an apostrophe in front
+// where a spreadsheet would take it for a formula, so write numbers without this.
+std::string csv_cell(string_view text);
+
+}  // namespace bench_sched

@@ -1,0 +1,21 @@
+// Reading and writing whole files.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+#include "support/status.h"
+
+namespace bench_sched {
+
+inline constexpr uintmax_t kMaxFileBytes = 256 << 20;
+
+// The text of a file, without a byte-order mark and with plain line feeds. Refuses a file that is
+// empty, binary or larger than kMaxFileBytes.
+absl::StatusOr<std::string> read_text_file(const std::filesystem::path& path);
+
+// Replaces the file whole or not at all.
+absl::Status write_file(const std::filesystem::path& path, string_view contents);
+
+}  // namespace bench_sched

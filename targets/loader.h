@@ -1,0 +1,32 @@
+// Reads target files: the built-in ones and users' own.
+#pragma once
+
+#include <absl/types/span.h>
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "targets/target.h"
+
+namespace bench_sched {
+
+inline constexpr int kTargetFormat = 1;
+
+// The target of a workload that names none.
+inline constexpr char kDefaultTarget[] = "default";
+
+// A dotted key of the target file, and a number as typed.
+using Override = std::pair<std::string, std::string>;
+
+// `name` is an architecture, a product or the path of a TOML file.
+absl::StatusOr<Target> load_target(string_view name, absl::Span<const Override> overrides = {});
+
+// The built-in architectures and products, sorted.
+std::vector<std::string> target_names();
+
+// The built-in architecture for code that names `wanted`: itself, or else the nearest by number
+// in its family, so that PTX for an older or a newer GPU runs too.
+absl::StatusOr<std::string> nearest_architecture(string_view wanted);
+
+}  // namespace bench_sched

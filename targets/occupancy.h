@@ -1,0 +1,51 @@
+// How many groups fit on a core. Register counts here include the reserved ones.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "targets/target.h"
+
+namespace bench_sched {
+
+// What one group needs.
+struct Footprint {
+  int64_t threads = 0;
+  int registers = 0;
+  int uniform_registers = 0;
+  int64_t shared_bytes = 0;
+};
+
+// Of two that allow equally few groups, the earlier is named.
+// clang-format off
+enum class Limit : uint8_t {
+  Threads, WaveSlots, GroupSlots, Registers, UniformRegisters, Shared, Count
+};
+// clang-format on
+const char* name_of(Limit limit);
+
+struct Occupancy {
+  int groups = 0;  // 0: the launch cannot run.
+  int waves = 0;
+  int waves_per_simd = 0;  // On the fullest.
+  Limit limited_by = Limit::WaveSlots;
+};
+
+Occupancy occupancy(const Target& target, const Footprint& footprint);
+
+// The largest footprint that fits more groups, by cutting registers, shared memory or both.
+std::optional<Footprint> next_step(const Target& target, const Footprint& footprint);
+
+// Says what a group that does not fit exceeds.
+absl::Status check_fits(const Target& target, const Footprint& footprint);
+
+// The waves on a core that so many registers allow, whatever the groups.
+int waves_for_registers(const Target& target, int registers);
+
+// The most registers that allow as many waves as `registers` do. It may exceed max_registers().
+int register_cliff(const Target& target, int registers);
+
+// The most registers with which `groups` groups of so many threads fit.
+int group_register_limit(const Target& target, int64_t threads, int groups = 1);
+
+}  // namespace bench_sched

@@ -1,0 +1,139 @@
+// A GPU as its target file describes it. docs/targets.md explains each key. Times are core cycles.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/kernel.h"
+
+namespace bench_sched {
+
+inline constexpr int kMaxUnits = 16;
+inline constexpr int kMaxSimds = 16;
+inline constexpr int kMaxWavesPerSimd = 32;
+
+struct RegisterFile {
+  int capacity = 0;  // What a wave may allocate. 0: the target has no such file.
+  int reserved = 0;  // Counted as used, beyond the capacity.
+  int max_alignment = 1;
+  std::optional<RegFile> spills_to;  // None: to memory.
+  int spill_weight = 0;              // A scheduler's price for one value too many.
+
+  // A list of registers starts at a multiple of this.
+  int alignment(size_t words) const;
+};
+
+struct Unit {
+  std::string name;
+  bool shared = false;  // One for the whole core, not one for each SIMD.
+  int queue = 0;        // Instructions that may wait at it without holding their waves back.
+};
+
+struct Timing {
+  std::vector<int> units;  // Indices into Target::units; any one will do. None: only an issue slot.
+  int latency = 1;         // From issue to a dependent issue, on an idle machine.
+  int interval = 1;        // How long it holds its unit.
+  int estimate = 1;        // The latency that schedulers plan for.
+  bool variable = false;   // A counter must guard its results, and its sources.
+  bool in_order = false;   // A wave's instructions of this class finish in the order of issue.
+  int read_latency = 0;    // From its unit's start until a variable one has read its sources.
+  int work = 0;            // The Instruction::work for which a matrix class's figures hold.
+
+  bool available() const { return latency > 0; }
+};
+
+// Fixed latencies that depend on the consumer too.
+struct Forwarding {
+  int other_unit = 0;  // Added where a result crosses between two fixed-latency units.
+  int to_memory = 0;   // This one and the rest are lower bounds.
+  int to_guard = 0;
+  int uniform_to_vector = 0;
+  int uniform_to_memory = 0;
+};
+
+struct Scoreboard {
+  int counters = 0;
+  int max_stall = 0;
+  int counter_delay = 0;  // A waiter issues at least so long after the instruction that raised it.
+};
+
+struct CacheLevel {
+  int64_t bytes = 0;
+  int ways = 1;
+  int latency = 0;             // From issue, on a hit.
+  double bytes_per_cycle = 0;  // L1: for each core. L2: for the chip.
+};
+
+struct Memory {
+  int line_bytes = 0;
+  int sector_bytes = 0;
+  int banks = 0;            // Of shared memory, each a word wide.
+  int bank_pass = 0;        // Cycles for one pass over the banks.
+  int accept_interval = 0;  // The core takes one memory instruction in so many cycles.
+  int pending_lines = 0;    // Requests that a core may have on their way beyond L1.
+  int texels_per_cycle = 0;
+  bool l1_holds_shared = false;  // Shared memory is carved out of l1.bytes.
+  CacheLevel l1;
+  CacheLevel l2;
+  int dram_latency = 0;
+  double dram_bytes_per_cycle = 0;  // For the chip.
+};
+
+enum class WavePolicy : uint8_t { GreedyYoungest, GreedyOldest, Oldest, RoundRobin };
+
+struct Target {
+  std::string name;  // As the user chose it.
+  std::string architecture;
+  std::string product;
+  std::string summary;
+  uint64_t hash = 0;  // Of every setting, and so not of the name.
+
+  int cores = 0;
+  double clock_mhz = 0;
+  int wave_size = 0;
+  int simds = 0;
+  WavePolicy policy = WavePolicy::Oldest;
+  int group_launch = 0;  // From a group's end to the first issue of the one that takes its place.
+
+  // For each core.
+  int wave_slots = 0;
+  int group_slots = 0;
+  int max_threads = 0;         // For each group.
+  int registers_per_lane = 0;  // The vector register file of one SIMD.
+  int register_granule = 0;
+  int shared_bytes = 0;
+  int shared_granule = 0;
+  int shared_reserved = 0;  // For each group.
+
+  PerFile<RegisterFile> files;
+  std::vector<Unit> units;
+  EnumArray<TimingClass, Timing> timings;
+  Forwarding forwarding;
+  Scoreboard scoreboard;
+  Memory memory;
+
+  // The most vector registers that a thread may have, reserved ones included.
+  int max_registers() const {
+    return files[RegFile::Vector].capacity + files[RegFile::Vector].reserved;
+  }
+  const Timing& timing(const Kernel& kernel, const Instruction& inst) const {
+    return timings[timing_class(kernel, inst)];
+  }
+};
+
+// An instruction's own figures: its class's, scaled by its work.
+int issue_interval(const Target& target, const Kernel& kernel, const Instruction& inst);
+int result_latency(const Target& target, const Kernel& kernel, const Instruction& inst);
+
+// Cycles from the issue of a fixed-latency `producer` until `consumer` may issue, which reads
+// `value` as it names it. Stall counts must cover this. It is 0 after an instruction without code.
+int fixed_latency(const Target& target, const Kernel& kernel, const Instruction& producer,
+                  const Instruction& consumer, ValueId value);
+
+// What a scheduler should plan for: the fixed latency, or the class's estimate of a variable one.
+int planned_latency(const Target& target, const Kernel& kernel, const Instruction& producer,
+                    const Instruction& consumer, ValueId value);
+
+}  // namespace bench_sched

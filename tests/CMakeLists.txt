@@ -1,0 +1,34 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# Parsing GoogleTest's headers is most of a test's compile time, so all tests share one pass.
+file(GLOB helpers CONFIGURE_DEPENDS *.cc)
+add_library(test_helpers STATIC ${helpers})
+target_link_libraries(test_helpers PUBLIC bench_sched_targets GTest::gmock)
+target_compile_options(test_helpers PUBLIC -O0)
+target_compile_definitions(test_helpers PUBLIC TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+target_precompile_headers(test_helpers PRIVATE <gmock/gmock.h> <gtest/gtest.h>
+                          <absl/container/flat_hash_map.h> <absl/status/statusor.h> <filesystem>)
+
+# add_folder_test(folder library...): one program from all that is under tests/<folder>.
+function(add_folder_test folder)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*.cc)
+  if(NOT files)
+    return()
+  endif()
+  add_executable(${folder}_test ${files})
+  list(TRANSFORM ARGN PREPEND bench_sched_)
+  target_link_libraries(${folder}_test PRIVATE test_helpers ${ARGN} GTest::gmock_main)
+  target_precompile_headers(${folder}_test REUSE_FROM test_helpers)
+  gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST)
+endfunction()
+
+add_folder_test(support support)
+add_folder_test(ir ir)
+add_folder_test(targets targets)
+add_folder_test(workloads workloads)
+add_folder_test(schedulers schedulers)
+add_folder_test(codegen codegen)
+add_folder_test(sim sim codegen)
+add_folder_test(reports reports)
+add_folder_test(bench bench)

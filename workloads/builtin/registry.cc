@@ -1,0 +1,30 @@
+#include "workloads/builtin/registry.h"
+
+#include "support/text.h"
+
+namespace bench_sched {
+
+const std::vector<Builtin>& builtin_workloads() {
+  static const std::vector<Builtin> all = {
+      random_workload(),
+  };
+  return all;
+}
+
+const Builtin* find_builtin(string_view choice) {
+  for (const Builtin& builtin : builtin_workloads()) {
+    if (builtin.name == choice_name(choice)) return &builtin;
+  }
+  return nullptr;
+}
+
+absl::StatusOr<Kernel> build_builtin(string_view choice) {
+  const Builtin* builtin = find_builtin(choice);
+  if (builtin == nullptr) return error(quoted(choice_name(choice)), " is not a built-in workload");
+  ASSIGN_OR_RETURN(const Options options, Options::parse(choice, builtin->options));
+  absl::StatusOr<Kernel> kernel = catch_failure([&] { return builtin->build(options); });
+  if (!kernel.ok()) return error(options.key(), ": ", kernel.status().message());
+  return kernel;
+}
+
+}  // namespace bench_sched

@@ -1,0 +1,31 @@
+// The built-in workloads. To add one, write a function that returns its Builtin and list it here
+// and in registry.cc.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/kernel.h"
+#include "support/options.h"
+
+namespace bench_sched {
+
+struct Builtin {
+  std::string name;
+  std::string summary;
+  std::vector<OptionSpec> options;
+  Kernel (*build)(const Options&);  // May fail() on options that do not go together.
+};
+
+// Sorted by name.
+const std::vector<Builtin>& builtin_workloads();
+
+// Null if `choice`, a name with options, names none of them.
+const Builtin* find_builtin(string_view choice);
+
+// The finished kernel for a name with options, such as "random:seed=7:live=60".
+absl::StatusOr<Kernel> build_builtin(string_view choice);
+
+Builtin random_workload();
+
+}  // namespace bench_sched

@@ -1,0 +1,29 @@
+// Finds and reads whatever a user names as a workload.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "ir/kernel.h"
+#include "targets/target.h"
+
+namespace bench_sched {
+
+struct Workload {
+  // The key in results: a built-in one's name and options, a path relative to the folder given,
+  // or a lone file's base name.
+  std::string key;
+  std::filesystem::path path;  // Empty for a built-in one.
+};
+
+// `name` is a built-in name with options, a file, or a folder to search. Sorted by key.
+absl::StatusOr<std::vector<Workload>> find_workloads(string_view name);
+
+// The kernels in file order, finished (ir/finish.h).
+absl::StatusOr<std::vector<ImportedKernel>> read_workload(const Workload& workload);
+
+// The kernel for one target: what the target lacks becomes plain instructions.
+absl::StatusOr<Kernel> legalize(Kernel kernel, const Target& target);
+
+}  // namespace bench_sched
