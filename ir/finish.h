@@ -5,7 +5,8 @@
 
 namespace bench_sched {
 
-// Also drops the phi sources that came from those blocks.
+// Also drops the phi sources that came from those blocks, and puts an empty block before an entry
+// that has predecessors.
 void remove_unreachable_blocks(Kernel& kernel);
 
 // Gives a kernel in SSA form the shape that later stages rely on, and verifies it:

@@ -13,6 +13,9 @@
 
 namespace bench_sched {
 
+// Covers the importers, the allocator and the simulator: raise it whenever their numbers change.
+inline constexpr int kModelVersion = 1;
+
 class PathPlan;
 
 // The work of a launch, which no schedule changes. It refers to the kernel and the target, and

@@ -1,0 +1,19 @@
+// What a conversion between number types computes.
+#pragma once
+
+#include <cstdint>
+
+#include "ir/instruction.h"
+
+namespace bench_sched {
+
+constexpr bool is_float(Type type) { return type >= Type::F16; }
+constexpr int words_of(Type type) {
+  return type == Type::U64 || type == Type::S64 || type == Type::F64 ? 2 : 1;
+}
+
+// From the bits of inst.from to those of inst.type. A float that is out of an integer's range is
+// clamped to it, and NaN gives 0.
+uint64_t convert(const Instruction& inst, uint64_t bits);
+
+}  // namespace bench_sched

@@ -1,0 +1,66 @@
+#include "ir/kernel.h"
+
+#include <algorithm>
+
+#include "support/text.h"
+
+namespace bench_sched {
+
+const char* name_of(RegFile file) {
+  constexpr PerFile<const char*> kNames = {
+      {"vector", "uniform", "predicate", "uniform_predicate", "barrier", "accumulator"}};
+  return kNames[file];
+}
+
+InstId Kernel::append(BlockId block, Instruction inst) {
+  const InstId id = instructions.add(std::move(inst));
+  blocks[block].instructions.push_back(id);
+  return id;
+}
+
+void Kernel::add_edge(BlockId from, BlockId to) {
+  blocks[from].successors.push_back(to);
+  blocks[to].predecessors.push_back(from);
+}
+
+const Instruction* Kernel::terminator(BlockId block) const {
+  if (blocks[block].instructions.empty()) return nullptr;
+  const Instruction& last = instructions[blocks[block].instructions.back()];
+  return last.effect() == Effect::Terminator ? &last : nullptr;
+}
+
+size_t Kernel::predecessor_index(BlockId from, BlockId to) const {
+  const std::vector<BlockId>& all = blocks[to].predecessors;
+  return std::find(all.begin(), all.end(), from) - all.begin();
+}
+
+std::string Kernel::describe(InstId id) const {
+  const Instruction& inst = instructions[id];
+  const std::string shown = quoted(inst.spelling.empty() ? info(inst.opcode).name : inst.spelling);
+  const std::string where = place(file.empty() ? name : file, inst.line);
+  if (inst.line > 0) return absl::StrCat(where, ": ", shown);
+  return absl::StrCat(where, ": ", shown, " (instruction ", id.index, ")");
+}
+
+TimingClass timing_class(const Kernel& kernel, const Instruction& inst) {
+  const TimingClass timing = info(inst.opcode).timing;
+  if (timing == TimingClass::Global && !inst.accesses.empty()) {
+    switch (inst.accesses.front().space) {
+      case Space::Shared: return TimingClass::Shared;
+      case Space::Constant: return TimingClass::Constant;
+      case Space::Image: return TimingClass::Texture;
+      default: return timing;
+    }
+  }
+  const bool arithmetic = timing == TimingClass::Int || timing == TimingClass::IMad ||
+                          timing == TimingClass::Float || timing == TimingClass::BitCount;
+  if (!arithmetic || inst.results.empty() || !inst.results.front().is_values() ||
+      !is_uniform(kernel[inst.results.front().value()].file)) {
+    return timing;
+  }
+  bool from_lanes = false;
+  for_each_use(inst, [&](ValueId value) { from_lanes |= !is_uniform(kernel[value].file); });
+  return from_lanes ? TimingClass::ReadFirst : TimingClass::Scalar;
+}
+
+}  // namespace bench_sched

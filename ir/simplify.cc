@@ -1,0 +1,137 @@
+#include "ir/simplify.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "ir/cfg.h"
+#include "ir/evaluate.h"
+#include "ir/liveness.h"
+
+namespace bench_sched {
+namespace {
+
+using Constants = IndexVector<ValueId, std::optional<uint32_t>>;
+
+std::optional<uint32_t> fold(const Instruction& inst, const Constants& constants) {
+  if (inst.guarded() || !inst.tied.empty() || inst.results.size() != 1 ||
+      inst.results[0].values.size() != 1 || !can_evaluate(inst)) {
+    return std::nullopt;
+  }
+  std::array<uint32_t, kMaxSourceWords> words{};
+  SourceWords sources{};
+  size_t count = 0;
+  for (size_t i = 0; i < inst.sources.size(); ++i) {
+    const Operand& source = inst.sources[i];
+    for (int word = 0; word < source_words(inst, i); ++word, ++count) {
+      std::optional<uint32_t> bits;
+      if (source.is_immediate()) bits = source.bits >> (32 * word);
+      if (source.is_values()) bits = constants[source.values[word]];
+      if (!bits) return std::nullopt;
+      words[count] = *bits;
+      sources[count] = &words[count];
+    }
+  }
+  std::array<uint32_t, kMaxResultWords> results{};
+  evaluate(inst, sources, {&results[0], &results[1]}, 1);
+  return results[0];
+}
+
+// The one value that an instruction only passes on, if there is one.
+template <typename Resolve>
+ValueId copied_value(const Kernel& kernel, const Instruction& inst, const Resolve& resolve) {
+  if (inst.opcode != Opcode::Mov && inst.opcode != Opcode::Phi) return {};
+  if (inst.guarded() || !inst.tied.empty() || inst.saturate) return {};
+  const ValueId result = inst.results[0].value();
+  ValueId only;
+  for (const Operand& source : inst.sources) {
+    if (!source.is_values() || source.modified()) return {};
+    const ValueId value = resolve(source.value());
+    if (value == result) continue;
+    if (only.valid() && value != only) return {};
+    only = value;
+  }
+  const bool plain = only.valid() && kernel[only] == kernel[result] && kernel[only].home == Home{};
+  return plain ? only : ValueId();
+}
+
+bool is_needed(const Instruction& inst) {
+  if (inst.effect() == Effect::Ordered || inst.effect() == Effect::Terminator) return true;
+  if (inst.opcode == Opcode::Prefetch || inst.opcode == Opcode::Nop) return true;
+  return std::ranges::any_of(inst.accesses, [](const MemoryAccess& access) {
+    return access.writes() || access.ordering == MemoryAccess::Ordering::Ordered;
+  });
+}
+
+}  // namespace
+
+void fold_constants(Kernel& kernel) {
+  Constants constants(kernel.values.size());
+  const Cfg cfg(kernel);
+  for (const BlockId block : cfg.order()) {
+    for (const InstId id : kernel[block].instructions) {
+      Instruction& inst = kernel[id];
+      const std::optional<uint32_t> bits = fold(inst, constants);
+      if (!bits) continue;
+      constants[inst.results[0].value()] = bits;
+      inst = {.opcode = Opcode::Mov,
+              .results = inst.results,
+              .sources = {Operand::immediate(*bits)},
+              .origin = inst.origin,
+              .spelling = inst.spelling,
+              .line = inst.line,
+              .source_line = inst.source_line};
+    }
+  }
+}
+
+void propagate_copies(Kernel& kernel) {
+  IndexVector<ValueId, ValueId> original(kernel.values.size());
+  const auto resolve = [&](ValueId value) {
+    while (original[value].valid()) value = original[value];
+    return value;
+  };
+  const Cfg cfg(kernel);
+  for (bool changed = true; changed;) {
+    changed = false;
+    for (const BlockId block : cfg.order()) {
+      for (const InstId id : kernel[block].instructions) {
+        const ValueId value = copied_value(kernel, kernel[id], resolve);
+        if (!value.valid() || original[kernel[id].results[0].value()].valid()) continue;
+        original[kernel[id].results[0].value()] = value;
+        changed = true;
+      }
+    }
+  }
+  for (const Block& block : kernel.blocks) {
+    for (const InstId id : block.instructions) {
+      for_each_use(kernel[id], [&](ValueId& value) { value = resolve(value); });
+    }
+  }
+}
+
+void remove_dead_code(Kernel& kernel) {
+  const auto definitions = find_definitions(kernel);
+  IndexVector<InstId, bool> live(kernel.instructions.size());
+  std::vector<InstId> work;
+  const auto keep = [&](InstId id) {
+    if (!id.valid() || live[id]) return;
+    live[id] = true;
+    work.push_back(id);
+  };
+  for (const Block& block : kernel.blocks) {
+    for (const InstId id : block.instructions) {
+      if (is_needed(kernel[id])) keep(id);
+    }
+  }
+  while (!work.empty()) {
+    const InstId id = work.back();
+    work.pop_back();
+    for_each_use(kernel[id], [&](ValueId value) { keep(definitions[value].inst); });
+  }
+  for (Block& block : kernel.blocks) {
+    std::erase_if(block.instructions, [&](InstId id) { return !live[id]; });
+  }
+}
+
+}  // namespace bench_sched

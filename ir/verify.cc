@@ -1,0 +1,238 @@
+#include "ir/verify.h"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+
+#include "ir/cfg.h"
+#include "ir/divergence.h"
+#include "ir/liveness.h"
+
+namespace bench_sched {
+namespace {
+
+constexpr size_t kLongestList = 64;
+constexpr uint32_t kLargestAccess = 256;
+
+void check_operands(const std::vector<Operand>& operands, string_view shape, const char* role) {
+  if (shape == "*") return;
+  const size_t least = std::ranges::count_if(shape, absl::ascii_islower);
+  if (operands.size() < least || operands.size() > shape.size()) {
+    fail("takes ", least, least < shape.size() ? absl::StrCat(" to ", shape.size()) : "", " ", role,
+         shape.size() == 1 ? "" : "s", ", not ", operands.size());
+  }
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const size_t words = absl::ascii_tolower(shape[i]) == 'd' ? 2 : 1;
+    if (operands[i].is_values() && operands[i].values.size() != words) {
+      fail(role, " ", i + 1, " must be ", words == 1 ? "one register" : "a pair of registers");
+    }
+  }
+}
+
+void check_list(const Kernel& kernel, const Operand& operand) {
+  if (operand.is_values() == operand.values.empty()) fail("has an empty list of values");
+  if (operand.values.size() > kLongestList) fail("has a list of over ", kLongestList, " values");
+  for (const ValueId value : operand.values) {
+    if (!kernel.values.has(value)) fail("names a value that does not exist");
+    if (kernel[value].file != kernel[operand.value()].file) fail("has a list of mixed files");
+  }
+}
+
+void check_accesses(const Kernel& kernel, const Instruction& inst) {
+  const size_t wanted = inst.opcode == Opcode::AsyncCopy ? 2 : inst.effect() == Effect::Memory;
+  if (inst.accesses.size() != wanted) {
+    fail("needs ", wanted, " memory accesses in brackets, not ", inst.accesses.size());
+  }
+  for (const MemoryAccess& access : inst.accesses) {
+    if (size_t{access.first_source} + access.address_sources > inst.sources.size()) {
+      fail("lacks a source for its address");
+    }
+    if (access.size == 0 || access.size > kLargestAccess) {
+      fail("must access 1 to ", kLargestAccess, " bytes for each lane");
+    }
+    if (access.object.valid() && !kernel.objects.has(access.object)) fail("names no object");
+    if (access.dimensions > 4) fail("has more than 4 dimensions");
+  }
+  const bool stores = inst.opcode == Opcode::Store || inst.opcode == Opcode::ImageStore ||
+                      inst.opcode == Opcode::Atomic || inst.opcode == Opcode::Spill ||
+                      inst.opcode == Opcode::AsyncCopy;
+  if (wanted > 0 && inst.accesses.back().writes() != stores) {
+    fail(stores ? "writes memory, but its access is a load" : "only reads, but its access writes");
+  }
+}
+
+void check_instruction(const Kernel& kernel, const Instruction& inst) {
+  for (const Operand& result : inst.results) {
+    if (!result.is_values() || result.modified()) fail("a result must be a plain value or list");
+    check_list(kernel, result);
+  }
+  for_each_read_operand(inst, [&](const Operand& operand) { check_list(kernel, operand); });
+
+  const string_view signature = info(inst.opcode).signature;
+  check_operands(inst.results, signature.substr(0, signature.find(':')), "result");
+  check_operands(inst.sources, signature.substr(signature.find(':') + 1), "source");
+  check_accesses(kernel, inst);
+
+  if (inst.guarded()) {
+    if (inst.guard.values.size() != 1 || !is_predicate(kernel[inst.guard.value()].file)) {
+      fail("its guard must be one predicate");
+    }
+    if (inst.effect() == Effect::Leading || inst.effect() == Effect::Terminator) {
+      fail("cannot have a guard");
+    }
+  }
+  if (!inst.tied.empty() && inst.tied.size() != inst.results.size()) {
+    fail("must tie one old value to each result");
+  }
+  for (size_t i = 0; i < inst.tied.size(); ++i) {
+    const Operand& old = inst.tied[i];
+    if (old.is_undef()) continue;
+    if (old.modified() || old.values.size() != inst.results[i].values.size() ||
+        kernel[old.value()].file != kernel[inst.results[i].value()].file) {
+      fail("a tied operand must be plain values, of its result's length and file");
+    }
+  }
+  if (inst.opcode == Opcode::AsyncWait && !inst.sources[0].is_immediate()) {
+    fail("its source must be an immediate");
+  }
+  if (inst.combine != Combine::None && inst.sources.size() < 3) fail("lacks a third source");
+  if (inst.opcode != Opcode::Phi) return;
+  for (const Operand& source : inst.sources) {
+    if (source.values.size() > 1 || source.modified()) fail("its sources must be plain words");
+  }
+}
+
+class Verifier {
+ public:
+  explicit Verifier(const Kernel& kernel)
+      : kernel_(kernel), place_(kernel.instructions.size(), ~0U) {}
+
+  bool run() {
+    check_edges();
+    for (const BlockId block : kernel_.blocks.ids()) check_block(block);
+    const Cfg cfg(kernel_);
+    check_definitions(cfg);
+    check_uniform_writes(cfg);
+    return true;
+  }
+
+ private:
+  template <typename... Parts>
+  [[noreturn]] void refuse(InstId id, const Parts&... parts) const {
+    fail(kernel_.describe(id), ": ", parts...);
+  }
+
+  void check_edges() const {
+    using Edge = std::pair<BlockId, BlockId>;
+    std::vector<Edge> forward;
+    std::vector<Edge> backward;
+    for (const BlockId block : kernel_.blocks.ids()) {
+      for (const BlockId to : kernel_[block].successors) forward.emplace_back(block, to);
+      for (const BlockId from : kernel_[block].predecessors) backward.emplace_back(from, block);
+    }
+    std::ranges::sort(forward);
+    std::ranges::sort(backward);
+    if (forward != backward) fail(kernel_.name, ": successors and predecessors disagree");
+  }
+
+  void check_block(BlockId block) {
+    const std::vector<InstId>& code = kernel_[block].instructions;
+    for (size_t i = 0; i < code.size(); ++i) {
+      const Instruction& inst = kernel_[code[i]];
+      ok_or_fail(verify_instruction(kernel_, code[i]));
+      if (std::exchange(place_[code[i]], i) != ~0U) refuse(code[i], "stands in two places");
+      if (inst.effect() == Effect::Leading && i > 0 &&
+          kernel_[code[i - 1]].effect() != Effect::Leading) {
+        refuse(code[i], "must stand at the top of its block");
+      }
+      if (inst.effect() == Effect::Terminator && i + 1 < code.size()) {
+        refuse(code[i], "must end its block");
+      }
+      if (inst.opcode == Opcode::Input && block != kEntry) refuse(code[i], "must be in the entry");
+      if (inst.opcode == Opcode::Spill || inst.opcode == Opcode::Fill) {
+        refuse(code[i], "only the allocator may add it; use a private load or store");
+      }
+      if (inst.opcode == Opcode::Phi &&
+          (block == kEntry || inst.sources.size() != kernel_[block].predecessors.size())) {
+        refuse(code[i], "needs one source for each predecessor");
+      }
+    }
+
+    const Instruction* last = kernel_.terminator(block);
+    const Opcode ending = last == nullptr ? Opcode::Jump : last->opcode;
+    const size_t successors = kernel_[block].successors.size();
+    const size_t wanted = ending == Opcode::Exit ? 0 : ending == Opcode::Branch ? 2 : 1;
+    if (ending == Opcode::Switch ? successors > 0 : successors == wanted) return;
+    const char* cause = successors == 0   ? "its block needs a successor, or must end with exit"
+                        : last == nullptr ? "its block has several successors, but no branch"
+                                          : "its block has the wrong number of successors";
+    if (!code.empty()) refuse(code.back(), cause);
+    fail(kernel_.file, ": ", kernel_.name, ": block ", block.index, " is empty, and ", cause);
+  }
+
+  void check_definitions(const Cfg& cfg) const {
+    const auto definitions = find_definitions(kernel_);
+    IndexVector<ValueId, bool> defined(kernel_.values.size());
+    for (const BlockId block : cfg.order()) {
+      for (const InstId id : kernel_[block].instructions) {
+        const Instruction& inst = kernel_[id];
+        for_each_def(inst, [&](ValueId value) {
+          if (defined[value]) refuse(id, "assigns a value that is assigned elsewhere too");
+          defined[value] = true;
+        });
+        const auto check = [&](ValueId value, BlockId at, uint32_t before) {
+          const Definition& def = definitions[value];
+          if (!def.inst.valid()) refuse(id, "reads a value that is never assigned");
+          if (def.block == at ? place_[def.inst] < before : cfg.dominates(def.block, at)) return;
+          refuse(id, "reads a value that is not assigned on every path to it, by ",
+                 kernel_.describe(def.inst));
+        };
+        if (inst.opcode != Opcode::Phi) {
+          for_each_use(inst, [&](ValueId value) { check(value, block, place_[id]); });
+          continue;
+        }
+        for (size_t i = 0; i < inst.sources.size(); ++i) {
+          for (const ValueId value : inst.sources[i].values) {
+            check(value, kernel_[block].predecessors[i], ~0U);
+          }
+        }
+      }
+    }
+  }
+
+  void check_uniform_writes(const Cfg& cfg) const {
+    const auto uniform = [](const Value& value) { return is_uniform(value.file); };
+    if (std::ranges::none_of(kernel_.values, uniform)) return;
+    const Divergence divergence = find_divergence(kernel_, cfg);
+    for (const BlockId block : cfg.order()) {
+      if (!divergence.divergent_blocks[block]) continue;
+      for (const InstId id : kernel_[block].instructions) {
+        for_each_def(kernel_[id], [&](ValueId value) {
+          if (uniform(kernel_[value])) {
+            refuse(id, "writes a uniform register where the wave's lanes may have parted");
+          }
+        });
+      }
+    }
+  }
+
+  const Kernel& kernel_;
+  IndexVector<InstId, uint32_t> place_;  // In its block.
+};
+
+}  // namespace
+
+absl::Status verify_instruction(const Kernel& kernel, InstId id) {
+  try {
+    check_instruction(kernel, kernel[id]);
+  } catch (const Failure& failure) {
+    return error(kernel.describe(id), ": ", failure.what());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status verify(const Kernel& kernel) {
+  return catch_failure([&] { return Verifier(kernel).run(); }).status();
+}
+
+}  // namespace bench_sched
