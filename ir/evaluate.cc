@@ -1,5 +1,7 @@
 #include "ir/evaluate.h"
 
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -32,6 +34,11 @@ bool is_signed(const Instruction& inst) {
 }
 
 bool is_conversion(Opcode opcode) { return info(opcode).modifiers == Modifiers::Conversion; }
+
+char source_shape(Opcode opcode, size_t index) {
+  const string_view shape = std::strchr(info(opcode).signature, ':') + 1;
+  return index < shape.size() ? absl::ascii_tolower(shape[index]) : '*';
+}
 
 bool reads_floats(const Instruction& inst) {
   if (is_conversion(inst.opcode)) return is_float(inst.from);
@@ -284,11 +291,12 @@ bool can_evaluate(const Instruction& inst) {
          (opcode >= Opcode::Rcp && opcode <= Opcode::Tanh);
 }
 
+bool takes_one_word(Opcode opcode, size_t index) { return source_shape(opcode, index) == 'w'; }
+
 int source_words(const Instruction& inst, size_t index) {
   if (inst.sources[index].is_values()) return static_cast<int>(inst.sources[index].values.size());
   if (is_conversion(inst.opcode)) return words_of(inst.from);
-  const string_view shape = std::strchr(info(inst.opcode).signature, ':') + 1;
-  return index < shape.size() && (shape[index] == 'd' || shape[index] == 'D') ? 2 : 1;
+  return source_shape(inst.opcode, index) == 'd' ? 2 : 1;
 }
 
 void evaluate(const Instruction& inst, SourceWords sources, const ResultWords& results, int lanes) {

@@ -23,6 +23,9 @@ using ResultWords = std::array<uint32_t*, kMaxResultWords>;
 // Whether each lane's results follow from that lane's sources alone, by a rule that we know.
 bool can_evaluate(const Instruction& inst);
 
+// Whether source `index` of this opcode is always one word or one predicate.
+bool takes_one_word(Opcode opcode, size_t index);
+
 // How many words of source `index` an instruction reads.
 int source_words(const Instruction& inst, size_t index);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/evaluate.h"
 #include "ir/verify.h"
 
 namespace bench_sched {
@@ -85,6 +86,9 @@ void renumber_code(Kernel& kernel) {
       id = instructions.add(std::move(kernel[id]));
       Instruction& inst = instructions[id];
       for_each_def(inst, rename);
+      for (size_t i = 0; i < inst.sources.size(); ++i) {
+        if (takes_one_word(inst.opcode, i)) inst.sources[i].bits &= UINT32_MAX;
+      }
       if (inst.guarded() && inst.tied.empty()) inst.tied.resize(inst.results.size());
       if (inst.origin != Instruction::kNoOrigin) origins = std::max(origins, inst.origin + 1);
     }

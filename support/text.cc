@@ -88,7 +88,7 @@ absl::Status unknown_name(string_view kind, string_view name, absl::Span<const s
   return error(start, "; choose from ", absl::StrJoin(known, ", "));
 }
 
-std::string quoted(string_view text) {
+std::string Quoted::operator()(string_view text) const {
   return absl::StrCat("'", absl::Utf8SafeCEscape(text.substr(0, kLongestQuote)),
                       text.size() > kLongestQuote ? "...'" : "'");
 }

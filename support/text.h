@@ -25,6 +25,9 @@ absl::StatusOr<int64_t> parse_integer(string_view what, string_view text, int64_
 absl::Status unknown_name(string_view kind, string_view name, absl::Span<const std::string> known);
 
 // Users' text in a message: in single quotes, cut short, with control characters escaped.
-std::string quoted(string_view text);
+// It is an object, since a call with a std::string would otherwise find std::quoted.
+inline constexpr struct Quoted {
+  std::string operator()(string_view text) const;
+} quoted;
 
 }  // namespace bench_sched

@@ -1,0 +1,42 @@
+// The tokens of one line of the text form. A mistake fail()s, without its place.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "support/status.h"
+
+namespace bench_sched {
+
+class TextLine {
+ public:
+  explicit TextLine(string_view text) : rest_(text) {}
+
+  // The next character; 0 at the end of the line or at a comment.
+  char peek();
+  bool at_end() { return peek() == 0; }
+  bool take(string_view punctuation);
+  // In any letter case, and not where it is the start of a longer name.
+  bool take_keyword(string_view keyword);
+  void expect(string_view punctuation);
+  void expect_end();
+
+  // Name characters, perhaps none.
+  string_view word();
+  // A word, or any text in double quotes.
+  std::string name(string_view what);
+  // "name:", if that comes next.
+  bool take_label(std::string& label);
+  int64_t integer(string_view what, int64_t low, int64_t high);
+  // The bits of an integer, an fp32 or an fp64.
+  uint64_t immediate();
+
+  [[noreturn]] void unexpected(string_view wanted);
+
+ private:
+  string_view number();
+
+  string_view rest_;
+};
+
+}  // namespace bench_sched

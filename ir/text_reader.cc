@@ -1,0 +1,456 @@
+#include <absl/container/flat_hash_map.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "ir/finish.h"
+#include "ir/text.h"
+#include "ir/text_line.h"
+#include "ir/text_syntax.h"
+#include "support/text.h"
+
+namespace bench_sched {
+namespace {
+
+template <typename Enum>
+std::optional<Enum> find_named(string_view name) {
+  for (const Enum e : all_of_enum<Enum>()) {
+    if (absl::EqualsIgnoreCase(name, name_of(e))) return e;
+  }
+  return std::nullopt;
+}
+
+template <size_t N>
+size_t take_one_of(TextLine& line, const std::array<const char*, N>& words, const char* wanted) {
+  for (size_t i = 0; i < N; ++i) {
+    if (line.take_keyword(words[i])) return i;
+  }
+  line.unexpected(wanted);
+}
+
+Space read_space(TextLine& line) {
+  for (const Space space : all_of_enum<Space>()) {
+    if (line.take_keyword(name_of(space))) return space;
+  }
+  line.unexpected("a memory space, such as global or shared");
+}
+
+// Reads "key N" or "key=N", if that key comes next.
+template <typename Number>
+bool take_number(TextLine& line, const char* key, Number& number) {
+  if (!line.take_keyword(key)) return false;
+  line.take("=");
+  using Limits = std::numeric_limits<Number>;
+  number = line.integer(key, Limits::min(), std::min<uint64_t>(Limits::max(), INT64_MAX));
+  return true;
+}
+
+bool take_key(TextLine& line, const char* key) {
+  if (!line.take_keyword(key)) return false;
+  line.expect("=");
+  return true;
+}
+
+void read_mnemonic(TextLine& line, Instruction& inst) {
+  if (!is_name_character(line.peek())) line.unexpected("an opcode");
+  const std::vector<std::string> parts = absl::StrSplit(absl::AsciiStrToLower(line.word()), '.');
+  const std::optional<Opcode> opcode = find_opcode(parts[0]);
+  if (!opcode) {
+    std::vector<std::string> names;
+    for (const Opcode known : all_of_enum<Opcode>()) names.emplace_back(info(known).name);
+    ok_or_fail(unknown_name("opcode", parts[0], names));
+  }
+  inst.opcode = *opcode;
+  int types = 0;
+  for (const std::string& part : absl::MakeSpan(parts).subspan(1)) {
+    if (const auto type = find_named<Type>(part); type && types < 2) {
+      (types++ == 0 ? inst.type : inst.from) = *type;
+    } else if (const auto condition = find_named<Condition>(part)) {
+      inst.condition = *condition;
+    } else if (const auto combine = find_named<Combine>(part)) {
+      inst.combine = *combine;
+    } else if (const auto rounding = find_named<Rounding>(part)) {
+      inst.rounding = *rounding;
+    } else if (part == "sat" || part == "early_clobber") {
+      (part == "sat" ? inst.saturate : inst.early_clobber) = true;
+    } else if (parse_integer(part)) {
+      inst.work = value_or_fail(parse_integer("multiply-adds", part, 0, 1 << 24));
+    } else {
+      fail("unknown modifier ", quoted(part));
+    }
+  }
+}
+
+// Reads the lines between "kernel" and "end".
+class KernelReader {
+ public:
+  KernelReader(string_view name, string_view file) {
+    kernel_.name = std::string(name);
+    kernel_.file = std::string(file);
+  }
+
+  void read(TextLine& line, int number) {
+    line_ = number;
+    if (std::string label; line.take_label(label)) {
+      start_block();
+      if (!labels_.emplace(label, block_).second) fail("a second block ", quoted(label));
+    }
+    if (line.take("->")) {
+      if (!block_.valid()) start_block();
+      do {
+        edges_.push_back({block_, line.name("a label"), line_});
+      } while (line.take(","));
+      block_ = {};
+    } else if (!line.at_end() && !(kernel_.blocks.empty() && read_declaration(line))) {
+      if (kernel_.blocks.empty()) start_block();
+      if (!block_.valid()) fail("a label must start the block after '->'");
+      kernel_.append(block_, read_instruction(line));
+    }
+    line.expect_end();
+  }
+
+  // Errors have their places.
+  Kernel finished() && {
+    for (const Edge& edge : edges_) kernel_.add_edge(edge.from, labelled(edge.to, edge.line));
+    for (const PhiLabels& phi : phis_) sort_phi_sources(phi);
+    Kernel kernel = value_or_fail(finish(std::move(kernel_)));
+    // Only now, so that errors above tell of the lines of this file.
+    if (input_) {
+      kernel.file = *input_;
+      for (Instruction& inst : kernel.instructions) inst.line = input_lines_[inst.line];
+    }
+    return kernel;
+  }
+
+ private:
+  struct Edge {
+    BlockId from;
+    std::string to;
+    int line;
+  };
+  struct PhiLabels {
+    InstId phi;
+    BlockId block;
+    std::vector<std::string> labels;
+  };
+
+  void start_block() {
+    if (kernel_.blocks.size() >= kMaxBlocks) fail("more than the limit of ", kMaxBlocks, " blocks");
+    block_ = kernel_.blocks.add({});
+  }
+
+  BlockId labelled(const std::string& label, int line) const {
+    const auto found = labels_.find(label);
+    if (found == labels_.end()) fail(place(kernel_.file, line), ": no block ", quoted(label));
+    return found->second;
+  }
+
+  void sort_phi_sources(const PhiLabels& named) {
+    Instruction& phi = kernel_[named.phi];
+    absl::flat_hash_map<BlockId, Operand> by_block;
+    for (size_t i = 0; i < named.labels.size(); ++i) {
+      by_block[labelled(named.labels[i], phi.line)] = phi.sources[i];
+    }
+    const std::vector<BlockId>& all = kernel_[named.block].predecessors;
+    const auto is_named = [&](BlockId from) { return by_block.contains(from); };
+    if (all.size() != phi.sources.size() || !std::ranges::all_of(all, is_named)) {
+      fail(kernel_.describe(named.phi), ": needs one source for each predecessor");
+    }
+    for (size_t i = 0; i < all.size(); ++i) phi.sources[i] = by_block[all[i]];
+  }
+
+  bool read_declaration(TextLine& line) {
+    Declared& declared = kernel_.declared;
+    if (line.take_keyword("architecture")) {
+      kernel_.architecture = line.name("an architecture");
+    } else if (line.take_keyword("input")) {
+      input_ = line.name("a file's name");
+    } else if (line.take_keyword("source")) {
+      kernel_.source_files.push_back(line.name("a file's name"));
+    } else if (line.take_keyword("grid")) {
+      declared.grid = value_or_fail(parse_dim3("grid", line.word()));
+    } else if (line.take_keyword("block")) {
+      declared.block = value_or_fail(parse_dim3("block", line.word()));
+      declared.block_required = line.take_keyword("required");
+    } else if (line.take_keyword("dynamic_shared")) {
+      kernel_.dynamic_shared = true;
+    } else if (line.take_keyword("object")) {
+      read_object(line);
+    } else if (line.take_keyword("param")) {
+      read_parameter(line);
+    } else {
+      return take_number(line, "max_threads", declared.max_threads) ||
+             take_number(line, "max_registers", declared.max_registers) ||
+             take_number(line, "min_groups", declared.min_groups) ||
+             take_number(line, "shared", kernel_.shared_bytes) ||
+             take_number(line, "private", kernel_.private_bytes);
+    }
+    return true;
+  }
+
+  void read_object(TextLine& line) {
+    MemoryObject object{.name = line.name("a name"), .space = read_space(line)};
+    while (!line.at_end()) {
+      if (line.take_keyword("normalized")) {
+        object.normalized = true;
+      } else if (take_key(line, "words")) {
+        do {
+          object.words.push_back(line.immediate());
+        } while (line.take(","));
+      } else if (!take_number(line, "address", object.address) &&
+                 !take_number(line, "size", object.size) &&
+                 !take_number(line, "ring", object.ring_stride)) {
+        line.unexpected("address=, size=, ring=, words= or normalized");
+      }
+    }
+    if (!objects_.emplace(object.name, ObjectId(kernel_.objects.size())).second) {
+      fail("a second object ", quoted(object.name));
+    }
+    kernel_.objects.add(std::move(object));
+  }
+
+  ObjectId object_named(TextLine& line) const {
+    const std::string name = line.name("an object");
+    const auto found = objects_.find(name);
+    if (found == objects_.end()) fail("no object ", quoted(name), " is declared above");
+    return found->second;
+  }
+
+  void read_parameter(TextLine& line) {
+    Parameter parameter{.name = line.name("a name")};
+    parameter.kind =
+        Parameter::Kind(take_one_of(line, kParameterKinds, "integer, float or pointer"));
+    parameter.size = parameter.kind == Parameter::Kind::Pointer ? 8 : 4;
+    parameter.position = kernel_.parameters.size();
+    if (!kernel_.parameters.empty()) {
+      const Parameter& last = kernel_.parameters.back();
+      parameter.offset = (last.offset + last.size + parameter.size - 1) & ~(parameter.size - 1);
+    }
+    while (!line.at_end()) {
+      if (take_key(line, "object")) {
+        parameter.object = object_named(line);
+      } else if (take_key(line, "value")) {
+        parameter.value = line.immediate();
+      } else if (!take_number(line, "at", parameter.offset) &&
+                 !take_number(line, "size", parameter.size) &&
+                 !take_number(line, "position", parameter.position)) {
+        line.unexpected("at=, size=, position=, object= or value=");
+      }
+    }
+    if (parameter.size < 1 || parameter.size > 8) fail("a parameter has 1 to 8 bytes");
+    kernel_.parameters.push_back(std::move(parameter));
+  }
+
+  ValueId read_value(TextLine& line, bool assigned) {
+    line.expect("%");
+    const string_view name = line.word();
+    const auto [entry, added] = values_.try_emplace(name);
+    if (added) {
+      const string_view letters = name.substr(0, name.find_first_of("0123456789."));
+      const auto* file = std::ranges::find(kFileLetters, absl::AsciiStrToLower(letters));
+      if (file == kFileLetters.end()) {
+        fail(quoted(absl::StrCat("%", name)), " must start with its register file, as in %v.",
+             name);
+      }
+      entry->second = kernel_.add_value(static_cast<RegFile>(file - kFileLetters.begin()));
+    }
+    if (assigned && line.take(":")) {
+      const bool fixed = line.take("r");
+      if (!fixed && !line.take("h")) line.unexpected("a home, such as r7 or h7");
+      const auto unit = static_cast<uint32_t>(line.integer("a home", 0, 1 << 24));
+      kernel_[entry->second].home = {fixed ? Home::Kind::Register : Home::Kind::Virtual, unit};
+    }
+    return entry->second;
+  }
+
+  Operand read_values(TextLine& line, bool assigned) {
+    if (!line.take("{")) return read_value(line, assigned);
+    std::vector<ValueId> list;
+    do {
+      list.push_back(read_value(line, assigned));
+    } while (line.take(","));
+    line.expect("}");
+    return Operand::list(list);
+  }
+
+  Operand read_plain_operand(TextLine& line) {
+    const char first = line.peek();
+    if (first == '%' || first == '{') return read_values(line, /*assigned=*/false);
+    if (absl::ascii_isdigit(first) || first == '-') return Operand::immediate(line.immediate());
+    if (line.take("(")) {
+      const uint64_t bits = line.immediate();
+      line.expect(")");
+      return Operand::immediate(bits);
+    }
+    if (line.take_keyword("_")) return {};
+    if (line.take("c[")) {
+      const auto bank = static_cast<uint8_t>(line.integer("a bank", 0, UINT8_MAX));
+      line.expect("][");
+      const auto offset = static_cast<uint32_t>(line.integer("an offset", 0, UINT32_MAX));
+      line.expect("]");
+      return Operand::constant(offset, bank);
+    }
+    for (const Special special : all_of_enum<Special>()) {
+      if (line.take_keyword(name_of(special))) return Operand::special(special);
+    }
+    line.unexpected("an operand");
+  }
+
+  Operand read_operand(TextLine& line) {
+    const bool invert = line.take("!");
+    TextLine ahead = line;
+    const bool negate = ahead.take("-") && !absl::ascii_isdigit(ahead.peek()) && line.take("-");
+    const bool absolute = line.take("|");
+    Operand operand = read_plain_operand(line);
+    if (absolute) line.expect("|");
+    operand.invert = invert;
+    operand.negate = negate;
+    operand.absolute = absolute;
+    return operand;
+  }
+
+  MemoryAccess read_access(TextLine& line) const {
+    MemoryAccess access;
+    access.mode = MemoryAccess::Mode(take_one_of(line, kAccessModes, "load, store or update"));
+    access.space = read_space(line);
+    while (!line.take("]")) {
+      if (take_key(line, "object")) {
+        access.object = object_named(line);
+      } else if (line.take_keyword("invariant")) {
+        access.ordering = MemoryAccess::Ordering::Invariant;
+      } else if (line.take_keyword("ordered")) {
+        access.ordering = MemoryAccess::Ordering::Ordered;
+      } else if (line.take_keyword("bypass_l1")) {
+        access.bypass_l1 = true;
+      } else if (!take_number(line, "size", access.size) &&
+                 !take_number(line, "offset", access.offset) &&
+                 !take_number(line, "source", access.first_source) &&
+                 !take_number(line, "sources", access.address_sources) &&
+                 !take_number(line, "dimensions", access.dimensions) &&
+                 !take_number(line, "lanes", access.lanes) &&
+                 !take_number(line, "length", access.array_length)) {
+        line.unexpected("a key of the access, or ']'");
+      }
+    }
+    return access;
+  }
+
+  void read_notes(TextLine& line, Instruction& inst) {
+    while (!line.at_end()) {
+      if (take_key(line, "spelling")) {
+        inst.spelling = line.name("a spelling");
+      } else if (take_number(line, "source", inst.source_line.file)) {
+        line.expect(":");
+        inst.source_line.line = line.integer("a line", 0, UINT32_MAX);
+      } else if (take_key(line, "origin")) {
+        inst.origin = line.integer("origin", 0, INT32_MAX);
+      } else if (!take_number(line, "line", input_lines_[line_])) {
+        line.unexpected("spelling=, line=, source= or origin=");
+      }
+    }
+  }
+
+  Instruction read_instruction(TextLine& line) {
+    if (kernel_.instructions.size() >= kMaxInstructions) {
+      fail("more than the limit of ", kMaxInstructions, " instructions");
+    }
+    Instruction inst{.line = line_};
+    if (line.take("@")) inst.guard = read_operand(line);
+    if (line.peek() == '%' || line.peek() == '{') {
+      do {
+        inst.results.push_back(read_values(line, /*assigned=*/true));
+      } while (line.take(","));
+      line.expect("=");
+    }
+    read_mnemonic(line, inst);
+
+    const bool is_phi = inst.opcode == Opcode::Phi;
+    if (is_phi) phis_.push_back({InstId(kernel_.instructions.size()), block_, {}});
+    TextLine ahead = line;
+    if (!line.at_end() && line.peek() != '[' && line.peek() != ';' && !ahead.take_keyword("tied")) {
+      do {
+        if (is_phi && !line.take_label(phis_.back().labels.emplace_back())) {
+          line.unexpected("a predecessor's label and a colon");
+        }
+        inst.sources.push_back(read_operand(line));
+      } while (line.take(","));
+    }
+    if (line.take_keyword("tied")) {
+      do {
+        inst.tied.push_back(read_operand(line));
+      } while (line.take(","));
+    }
+    while (line.take("[")) inst.accesses.push_back(read_access(line));
+    if (line.take(";")) read_notes(line, inst);
+    return inst;
+  }
+
+  Kernel kernel_;
+  BlockId block_;
+  int line_ = 0;
+  std::vector<Edge> edges_;
+  std::vector<PhiLabels> phis_;
+  absl::flat_hash_map<std::string, BlockId> labels_;
+  absl::flat_hash_map<std::string, ObjectId> objects_;
+  absl::flat_hash_map<string_view, ValueId> values_;
+  std::optional<std::string> input_;
+  absl::flat_hash_map<int, int> input_lines_;  // By the line in this file.
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<ImportedKernel>> read_text(string_view text, string_view file) {
+  std::vector<ImportedKernel> kernels;
+  std::optional<KernelReader> reader;
+  bool skipping = false;  // The rest of a kernel that has failed.
+  int number = 0;
+  int last = 0;  // The last line with anything on it.
+  const auto cut_short = [&] {
+    if (reader) kernels.back().kernel = error(place(file, last), ": the kernel lacks its 'end'");
+  };
+  for (const string_view raw : absl::StrSplit(text, '\n')) {
+    TextLine line(raw);
+    ++number;
+    if (line.at_end()) continue;
+    std::string label;
+    const bool labelled = TextLine(raw).take_label(label);
+    try {
+      if (!labelled && line.take_keyword("kernel")) {
+        cut_short();
+        reader.reset();
+        kernels.push_back({line.name("the kernel's name"), {}});
+        reader.emplace(kernels.back().name, file);
+        skipping = false;
+        line.expect_end();
+      } else if (!labelled && (reader || skipping) && line.take_keyword("end")) {
+        if (reader) {
+          kernels.back().kernel = catch_failure([&] { return std::move(*reader).finished(); });
+        }
+        reader.reset();
+        skipping = false;
+      } else if (reader) {
+        reader->read(line, number);
+      } else if (!skipping) {
+        if (!line.take_keyword("format")) line.unexpected("'kernel NAME'");
+        if (line.integer("format", 1, INT32_MAX) > kTextFormat) {
+          fail("a later release wrote this file; this one reads format ", kTextFormat);
+        }
+      }
+    } catch (const Failure& failure) {
+      const absl::Status status = error(place(file, number), ": ", failure.what());
+      if (kernels.empty()) return status;
+      if (!reader) kernels.push_back({absl::StrCat("line ", number), {}});
+      kernels.back().kernel = status;
+      reader.reset();
+      skipping = true;
+    }
+    last = number;
+  }
+  cut_short();
+  if (kernels.empty()) return error(file, ": the file has no kernel");
+  return kernels;
+}
+
+}  // namespace bench_sched

@@ -1,0 +1,20 @@
+// Words that the text form's printer and reader share.
+#pragma once
+
+#include <absl/strings/ascii.h>
+
+#include <array>
+
+#include "ir/kernel.h"
+
+namespace bench_sched {
+
+inline constexpr PerFile<const char*> kFileLetters = {{"v", "u", "p", "up", "b", "a"}};
+inline constexpr std::array kParameterKinds = {"integer", "float", "pointer"};
+inline constexpr std::array kAccessModes = {"load", "store", "update"};
+
+inline bool is_name_character(char c) {
+  return absl::ascii_isalnum(c) || c == '_' || c == '.' || c == '$';
+}
+
+}  // namespace bench_sched

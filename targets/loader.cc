@@ -1,0 +1,328 @@
+#include "targets/loader.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <set>
+
+#include "support/hash.h"
+#include "support/text.h"
+#include "targets/settings.h"
+
+namespace bench_sched {
+namespace {
+
+using absl::StrCat;
+
+constexpr int kLongestTime = 100'000;
+
+// Reads settings by key, checks them, and remembers what was asked for.
+class Reader {
+ public:
+  Reader(string_view name, const Settings& settings) : name_(name), settings_(settings) {}
+
+  bool has(const std::string& key) {
+    asked_.insert(key);
+    return settings_.contains(key);
+  }
+
+  template <typename T>
+  T get(const std::string& key, const char* wanted, std::optional<T> fallback) {
+    if (!has(key)) {
+      if (fallback) return *fallback;
+      // Told only after any misspelt key, which is the likelier cause.
+      if (missing_.empty()) missing_ = key;
+      return T();
+    }
+    const T* value = std::get_if<T>(&settings_.at(key).value);
+    if (value == nullptr) refuse(key, "must be ", wanted);
+    return *value;
+  }
+
+  double real(const std::string& key, double low, double high,
+              std::optional<double> fallback = {}) {
+    const auto number = get<double>(key, "a number", fallback);
+    if (!has(key)) return fallback.value_or(low);
+    if (!(low <= number && number <= high)) {
+      refuse(key, "must be from ", low, " to ", static_cast<int64_t>(high), ", not ", number);
+    }
+    return number;
+  }
+
+  int integer(const std::string& key, int low, int high, std::optional<double> fallback = {}) {
+    const double number = real(key, low, high, fallback);
+    if (number != std::floor(number)) refuse(key, "must be a whole number, not ", number);
+    return static_cast<int>(number);
+  }
+
+  int power_of_two(const std::string& key, int low, int high, std::optional<double> fallback = {}) {
+    const int number = integer(key, low, high, fallback);
+    if (!std::has_single_bit(static_cast<unsigned>(number))) refuse(key, "must be a power of two");
+    return number;
+  }
+
+  bool flag(const std::string& key, bool fallback = false) {
+    return get<bool>(key, "true or false", fallback);
+  }
+
+  std::string text(const std::string& key) { return get<std::string>(key, "a name", ""); }
+
+  size_t choice(const std::string& key, const std::string& name,
+                const std::vector<std::string>& names) const {
+    const auto found = std::ranges::find(names, absl::AsciiStrToLower(name));
+    if (found == names.end()) refuse(key, "has an ", unknown_name("name", name, names).message());
+    return found - names.begin();
+  }
+
+  // The NAMEs of the tables [prefix.NAME].
+  std::vector<std::string> tables(const std::string& prefix) const {
+    std::set<std::string> names;
+    for (const auto& [key, setting] : settings_) {
+      if (!absl::StartsWith(key, prefix)) continue;
+      names.insert(key.substr(prefix.size(), key.find('.', prefix.size()) - prefix.size()));
+    }
+    return {names.begin(), names.end()};
+  }
+
+  void check_complete() const {
+    for (const auto& [key, setting] : settings_) {
+      if (asked_.contains(key) || absl::StartsWith(key, "sources.")) continue;
+      const std::vector<std::string> known(asked_.begin(), asked_.end());
+      fail(setting.place, ": ", unknown_name("key", key, known).message());
+    }
+    if (!missing_.empty()) fail(name_, ": '", missing_, "' is not set; set it, or extend a target");
+  }
+
+  template <typename... Parts>
+  [[noreturn]] void refuse(const std::string& key, const Parts&... parts) const {
+    fail(settings_.contains(key) ? settings_.at(key).place : name_, ": ", key, " ", parts...);
+  }
+
+ private:
+  std::string name_;
+  const Settings& settings_;
+  std::set<std::string> asked_;
+  std::string missing_;
+};
+
+template <typename Enum>
+std::vector<std::string> names_of() {
+  std::vector<std::string> names;
+  for (const Enum e : all_of_enum<Enum>()) names.emplace_back(name_of(e));
+  return names;
+}
+
+void read_core(Reader& in, Target& target) {
+  target.cores = in.integer("chip.cores", 1, 65536);
+  target.clock_mhz = in.real("chip.clock_mhz", 1, 100'000);
+  target.wave_size = in.power_of_two("core.wave_size", 1, 64);
+  target.simds = in.integer("core.simds", 1, kMaxSimds);
+  if (in.has("core.policy")) {
+    target.policy =
+        WavePolicy(in.choice("core.policy", in.text("core.policy"),
+                             {"greedy_youngest", "greedy_oldest", "oldest", "round_robin"}));
+  }
+  target.group_launch = in.integer("core.group_launch", 0, kLongestTime);
+  target.wave_slots = in.integer("core.wave_slots", 1, target.simds * kMaxWavesPerSimd);
+  if (target.wave_slots % target.simds != 0) {
+    in.refuse("core.wave_slots", "must be a multiple of core.simds");
+  }
+  target.group_slots = in.integer("core.group_slots", 1, 1024);
+  target.max_threads = in.integer("core.max_threads", 1, 65536);
+  target.registers_per_lane = in.integer("core.registers_per_lane", 8, 65536);
+  target.register_granule = in.integer("core.register_granule", 1, 256);
+  target.shared_bytes = in.integer("core.shared_kib", 0, 1 << 16) * 1024;
+  target.shared_granule = in.integer("core.shared_granule", 1, 1 << 16);
+  target.shared_reserved = in.integer("core.shared_reserved", 0, 1 << 16, 0);
+}
+
+void read_files(Reader& in, Target& target) {
+  for (const RegFile file : all_of_enum<RegFile>()) {
+    const std::string table = StrCat("registers.", name_of(file), ".");
+    RegisterFile& out = target.files[file];
+    out.capacity = file == RegFile::Vector ? in.integer(table + "capacity", 4, 1024)
+                                           : in.integer(table + "capacity", 0, 1024, 0);
+    out.reserved = in.integer(table + "reserved", 0, 64, 0);
+    out.max_alignment = in.power_of_two(table + "max_alignment", 1, 64, 1);
+    out.spill_weight = in.integer(table + "spill_weight", 0, 10'000, 0);
+    const std::string key = table + "spills_to";
+    if (in.has(key)) out.spills_to = RegFile(in.choice(key, in.text(key), names_of<RegFile>()));
+  }
+  for (const RegFile file : all_of_enum<RegFile>()) {
+    std::optional<RegFile> next = file;
+    for (size_t step = 0; next && step < PerFile<int>::kSize; ++step) {
+      next = target.files[*next].spills_to;
+    }
+    if (next) in.refuse(StrCat("registers.", name_of(file), ".spills_to"), "leads in a circle");
+  }
+}
+
+void read_timing(Reader& in, Target& target, TimingClass timing,
+                 const std::vector<std::string>& units) {
+  const std::string table = StrCat("timing.", name_of(timing), ".");
+  Timing& out = target.timings[timing];
+  // The earlier class that it is like supplies what it leaves out.
+  const bool alike = in.has(table + "like");
+  if (alike) {
+    std::vector<std::string> earlier = names_of<TimingClass>();
+    earlier.resize(static_cast<size_t>(timing));
+    out = target.timings[TimingClass(in.choice(table + "like", in.text(table + "like"), earlier))];
+  }
+  const bool optional = timing == TimingClass::Matrix || timing == TimingClass::DoubleMatrix ||
+                        timing == TimingClass::Texture;
+  out.latency = in.integer(table + "latency", optional ? 0 : 1, kLongestTime,
+                           alike      ? std::optional<double>(out.latency)
+                           : optional ? std::optional<double>(0)
+                                      : std::nullopt);
+  out.interval = in.integer(table + "interval", 1, kLongestTime, out.interval);
+  out.variable = in.flag(table + "variable", out.variable);
+  out.estimate =
+      in.integer(table + "estimate", 0, kLongestTime, alike ? out.estimate : out.latency);
+  out.in_order = in.flag(table + "in_order", out.in_order);
+  out.read_latency = in.integer(table + "read_latency", 0, kLongestTime, out.read_latency);
+  out.work = in.integer(table + "work", 0, 1 << 24, out.work);
+  if (!in.has(table + "units")) return;
+  out.units.clear();
+  for (const std::string& name : in.get<std::vector<std::string>>(table + "units", "a list", {})) {
+    out.units.push_back(static_cast<int>(in.choice(table + "units", name, units)));
+  }
+}
+
+void read_timings(Reader& in, Target& target) {
+  const std::vector<std::string> units = in.tables("units.");
+  if (units.size() > kMaxUnits) in.refuse("units", "may have at most ", kMaxUnits, " tables");
+  for (const std::string& name : units) {
+    target.units.push_back({name, in.flag(StrCat("units.", name, ".shared")),
+                            in.integer(StrCat("units.", name, ".queue"), 0, 64, 0)});
+  }
+  for (const TimingClass timing : all_of_enum<TimingClass>()) {
+    if (timing != TimingClass::Free) read_timing(in, target, timing, units);
+  }
+  for (const TimingClass timing :
+       {TimingClass::Global, TimingClass::Shared, TimingClass::Constant, TimingClass::Texture}) {
+    const Timing& access = target.timings[timing];
+    if (access.available() && !access.variable && in.has("timing.global.latency")) {
+      in.refuse(StrCat("timing.", name_of(timing), ".variable"), "must be true");
+    }
+  }
+  const auto cycles = [&](const char* key) {
+    return in.integer(StrCat("forwarding.", key), 0, 255, 0);
+  };
+  target.forwarding = {cycles("other_unit"), cycles("to_memory"), cycles("to_guard"),
+                       cycles("uniform_to_vector"), cycles("uniform_to_memory")};
+  target.scoreboard = {in.integer("scoreboard.counters", 1, 8),
+                       in.integer("scoreboard.max_stall", 1, 255),
+                       in.integer("scoreboard.counter_delay", 0, 15)};
+}
+
+void read_memory(Reader& in, Target& target) {
+  Memory& memory = target.memory;
+  const auto per_cycle = [&](const char* key) {
+    return in.real(key, 0.01, 1e9) * 1000 / target.clock_mhz;
+  };
+  memory.line_bytes = in.power_of_two("memory.line_bytes", 16, 1024);
+  memory.sector_bytes =
+      in.power_of_two("memory.sector_bytes", memory.line_bytes / 8, memory.line_bytes);
+  memory.banks = in.power_of_two("memory.banks", 1, 64);
+  memory.bank_pass = in.integer("memory.bank_pass", 1, 1000);
+  memory.accept_interval = in.integer("memory.accept_interval", 1, 1000);
+  memory.pending_lines = in.integer("memory.pending_lines", 1, 65536);
+  memory.texels_per_cycle = in.integer("memory.texels_per_cycle", 1, 1024, 1);
+  memory.l1_holds_shared = in.flag("memory.l1.holds_shared");
+  memory.l1 = {int64_t{in.integer("memory.l1.kib", 1, 1 << 16)} * 1024,
+               in.integer("memory.l1.ways", 1, 64), target.timings[TimingClass::Global].latency,
+               in.real("memory.l1.bytes_per_cycle", 1, 1e6)};
+  memory.l2 = {int64_t{in.integer("memory.l2.kib", 1, 1 << 20)} * 1024,
+               in.integer("memory.l2.ways", 1, 64),
+               in.integer("memory.l2.latency", 1, kLongestTime), per_cycle("memory.l2.gb_per_s")};
+  memory.dram_latency = in.integer("memory.dram.latency", 1, kLongestTime);
+  memory.dram_bytes_per_cycle = per_cycle("memory.dram.gb_per_s");
+}
+
+uint64_t hash_of(const Settings& settings) {
+  struct Hasher {
+    uint64_t operator()(double number) const { return std::bit_cast<uint64_t>(number); }
+    uint64_t operator()(bool flag) const { return flag ? 1 : 0; }
+    uint64_t operator()(const std::string& name) const { return stable_hash(name); }
+    uint64_t operator()(const std::vector<std::string>& names) const {
+      return stable_hash(absl::StrJoin(names, ","));
+    }
+  };
+  uint64_t hash = 0;
+  for (const auto& [key, setting] : settings) {
+    if (!absl::StrContains(key, '.') || absl::StartsWith(key, "sources.")) continue;
+    hash = mix(hash, stable_hash(key), std::visit(Hasher(), setting.value));
+  }
+  return hash;
+}
+
+Setting overriding(const Override& change) {
+  Setting setting{change.second, "", "--set"};
+  if (const std::optional<double> number = parse_real(change.second)) setting.value = *number;
+  if (change.second == "true" || change.second == "false") setting.value = change.second == "true";
+  return setting;
+}
+
+// "sm_" and 90 of "sm_90a".
+std::pair<string_view, int64_t> family_and_number(string_view name) {
+  const size_t start = std::min(name.find_first_of("0123456789"), name.size());
+  const string_view digits =
+      name.substr(start, name.find_first_not_of("0123456789", start) - start);
+  return {name.substr(0, start), parse_integer(digits).value_or(0)};
+}
+
+}  // namespace
+
+absl::StatusOr<Target> load_target(string_view name, absl::Span<const Override> overrides) {
+  ASSIGN_OR_RETURN(Settings settings, read_settings(name));
+  for (const Override& change : overrides) {
+    settings[absl::AsciiStrToLower(change.first)] = overriding(change);
+  }
+  return catch_failure([&] {
+    Reader in(name, settings);
+    Target target{std::string(name), in.text("architecture"), in.text("product"),
+                  in.text("summary"), hash_of(settings)};
+    if (absl::EqualsIgnoreCase(name, kDefaultTarget)) target.name = target.architecture;
+    for (const std::string& builtin : target_names()) {
+      if (absl::EqualsIgnoreCase(name, builtin)) target.name = builtin;
+    }
+    read_core(in, target);
+    read_files(in, target);
+    read_timings(in, target);
+    read_memory(in, target);
+    in.check_complete();
+    return target;
+  });
+}
+
+std::vector<std::string> target_names() {
+  std::vector<std::string> names = builtin_target_files();
+  // A name with a hyphen is a part that architectures share.
+  std::erase_if(names, [](const std::string& name) {
+    return name == kDefaultTarget || absl::StrContains(name, '-');
+  });
+  return names;
+}
+
+absl::StatusOr<std::string> nearest_architecture(string_view wanted) {
+  const std::string lower = absl::AsciiStrToLower(wanted);
+  const auto [family, number] = family_and_number(lower);
+  const std::vector<std::string> names = target_names();
+  if (std::ranges::binary_search(names, lower)) return lower;
+  std::string nearest;
+  int64_t least = INT64_MAX;
+  for (const std::string& name : names) {
+    const auto [its_family, its_number] = family_and_number(name);
+    if (its_family != family || std::abs(its_number - number) >= least) continue;
+    least = std::abs(its_number - number);
+    nearest = name;
+  }
+  if (nearest.empty()) return unknown_name("target", wanted, names);
+  return nearest;
+}
+
+}  // namespace bench_sched

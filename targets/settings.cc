@@ -1,0 +1,136 @@
+#include "targets/settings.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "support/file.h"
+#include "support/text.h"
+#include "targets/loader.h"
+
+namespace bench_sched {
+namespace {
+
+constexpr int kLongestChain = 16;
+
+struct BuiltinFile {
+  const char* name;
+  const char* text;
+};
+constexpr BuiltinFile kBuiltinFiles[] = {
+#include "target_files.inc"
+};
+
+Setting setting_of(const toml::node& node, const std::string& where) {
+  if (node.is_number()) return {*node.value<double>(), "", where};
+  if (node.is_boolean()) return {*node.value<bool>(), "", where};
+  if (node.is_string()) return {*node.value<std::string>(), "", where};
+  const toml::array* list = node.as_array();
+  if (list != nullptr && list->size() == 2 && list->front().is_number() &&
+      list->back().is_string()) {
+    return {*list->front().value<double>(), *list->back().value<std::string>(), where};
+  }
+  if (list == nullptr || !(list->empty() || list->is_homogeneous<std::string>())) {
+    fail(where,
+         ": expected a number, [number, \"source\"], true, false, a name or a list of names");
+  }
+  std::vector<std::string> names;
+  for (const toml::node& name : *list) names.push_back(*name.value<std::string>());
+  return {names, "", where};
+}
+
+void flatten(const toml::table& table, const std::string& prefix, const std::string& file,
+             Settings& settings) {
+  for (const auto& [name, node] : table) {
+    const std::string key = prefix + absl::AsciiStrToLower(std::string(name.str()));
+    const std::string where = place(file, static_cast<int>(node.source().begin.line));
+    if (node.is_table()) {
+      flatten(*node.as_table(), key + ".", file, settings);
+    } else if (!settings.emplace(key, setting_of(node, where)).second) {
+      fail(where, ": ", quoted(key), " is set twice");
+    }
+  }
+}
+
+Settings parse(const std::string& text, const std::string& file) {
+  Settings settings;
+  try {
+    flatten(toml::parse(text), "", file, settings);
+  } catch (const toml::parse_error& mistake) {
+    fail(place(file, static_cast<int>(mistake.source().begin.line)), ": ",
+         std::string(mistake.description()));
+  }
+  if (auto format = settings.extract("format");
+      format && format.mapped().value != decltype(Setting::value)(double{kTargetFormat})) {
+    fail(format.mapped().place, ": this release reads target files of format ", kTargetFormat);
+  }
+  return settings;
+}
+
+// Takes out a key whose value names another file.
+std::string take_name(Settings& settings, const std::string& key) {
+  const auto entry = settings.extract(key);
+  if (!entry) return "";
+  const auto* name = std::get_if<std::string>(&entry.mapped().value);
+  if (name == nullptr) fail(entry.mapped().place, ": ", key, " must be a name in quotes");
+  return *name;
+}
+
+Settings read_file(const std::string& name, const std::filesystem::path& path) {
+  for (const BuiltinFile& file : kBuiltinFiles) {
+    if (absl::EqualsIgnoreCase(name, file.name)) return parse(file.text, file.name);
+  }
+  if (!absl::EndsWithIgnoreCase(name, ".toml") && !absl::StrContains(name, '/')) {
+    ok_or_fail(unknown_name("target", name, target_names()));
+  }
+  return parse(value_or_fail(read_text_file(path)), path);
+}
+
+// A file's own settings win over those that it extends.
+Settings read_chain(std::string name) {
+  Settings all;
+  std::filesystem::path path = name;
+  std::string named_at;
+  for (int step = 0; !name.empty(); ++step) {
+    if (step == kLongestChain) fail(named_at, "the files extend each other in a circle");
+    auto file = catch_failure([&] { return read_file(name, path); });
+    if (!file.ok()) fail(named_at, file.status().message());
+    if (file->contains("extends")) named_at = file->at("extends").place + ": ";
+    name = take_name(*file, "extends");
+    path = path.parent_path() / name;
+    all.merge(*file);
+  }
+  return all;
+}
+
+}  // namespace
+
+std::vector<std::string> builtin_target_files() {
+  std::vector<std::string> names;
+  for (const BuiltinFile& file : kBuiltinFiles) names.emplace_back(file.name);
+  std::ranges::sort(names);
+  return names;
+}
+
+absl::StatusOr<Settings> read_settings(string_view name) {
+  return catch_failure([&] {
+    Settings settings = read_chain(std::string(name));
+    const std::string product = take_name(settings, "default_product");
+    if (product.empty() || settings.contains("product")) return settings;
+    // The product's figures count for more than a built-in architecture's, and less than a user's.
+    Settings full = read_chain(product);
+    full.erase("default_product");
+    full.erase("summary");
+    const std::vector<std::string> builtin = builtin_target_files();
+    for (auto& [key, setting] : settings) {
+      const std::string file = setting.place.substr(0, setting.place.rfind(':'));
+      if (!full.contains(key) || !std::ranges::binary_search(builtin, file)) full[key] = setting;
+    }
+    return full;
+  });
+}
+
+}  // namespace bench_sched

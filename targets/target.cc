@@ -1,0 +1,60 @@
+#include "targets/target.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "support/math.h"
+
+namespace bench_sched {
+
+int RegisterFile::alignment(size_t words) const {
+  return std::min(static_cast<int>(std::bit_ceil(words)), max_alignment);
+}
+
+int issue_interval(const Target& target, const Kernel& kernel, const Instruction& inst) {
+  const Timing& timing = target.timing(kernel, inst);
+  if (timing.work == 0 || inst.work == 0) return timing.interval;
+  return static_cast<int>(ceil_div(int64_t{timing.interval} * inst.work, timing.work));
+}
+
+// More work holds the unit longer, and the pipeline behind it stays as deep.
+int result_latency(const Target& target, const Kernel& kernel, const Instruction& inst) {
+  const Timing& timing = target.timing(kernel, inst);
+  return std::max(1, timing.latency + issue_interval(target, kernel, inst) - timing.interval);
+}
+
+int fixed_latency(const Target& target, const Kernel& kernel, const Instruction& producer,
+                  const Instruction& consumer, ValueId value) {
+  const TimingClass from = timing_class(kernel, producer);
+  const TimingClass to = timing_class(kernel, consumer);
+  if (from == TimingClass::Free) return 0;
+  const Forwarding& forwarding = target.forwarding;
+  const Timing& source = target.timings[from];
+  const Timing& sink = target.timings[to];
+  int latency = result_latency(target, kernel, producer);
+
+  const bool guards = (consumer.guarded() && consumer.guard.value() == value) ||
+                      (consumer.opcode == Opcode::Branch && consumer.sources[0].is_values() &&
+                       consumer.sources[0].value() == value);
+  const bool to_memory = !consumer.accesses.empty();
+  if (guards) latency = std::max(latency, forwarding.to_guard);
+  if (to_memory) latency = std::max(latency, forwarding.to_memory);
+  if (from == TimingClass::Scalar) {
+    if (to == TimingClass::Scalar) return latency;
+    return std::max(latency,
+                    to_memory ? forwarding.uniform_to_memory : forwarding.uniform_to_vector);
+  }
+  const bool crosses = !sink.variable && !source.units.empty() && !sink.units.empty() &&
+                       std::ranges::find_first_of(source.units, sink.units) == source.units.end();
+  if (!crosses) return latency;
+  return std::max(latency, result_latency(target, kernel, producer) + forwarding.other_unit);
+}
+
+int planned_latency(const Target& target, const Kernel& kernel, const Instruction& producer,
+                    const Instruction& consumer, ValueId value) {
+  const Timing& timing = target.timing(kernel, producer);
+  return timing.variable ? timing.estimate
+                         : fixed_latency(target, kernel, producer, consumer, value);
+}
+
+}  // namespace bench_sched
