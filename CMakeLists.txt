@@ -15,12 +15,17 @@ option(BUILD_TESTING "Build the tests and the benchmarks" ON)
 # Contracted arithmetic would make results depend on the machine that built the program.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-sign-compare
                     -ffp-contract=off)
+# Clang 22 blames the callers of std::stable_sort for what libstdc++ 12 uses inside it.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
 find_package(absl REQUIRED)
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
+find_package(nlohmann_json REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(Threads REQUIRED)
 find_path(FCCP_INCLUDE_DIR libfccp/csv.h REQUIRED)
 
+include(cmake/common.cmake)
 include(cmake/folders.cmake)
 foreach(folder support ir targets workloads schedulers codegen sim reports bench)
   add_subdirectory(${folder})
@@ -30,3 +35,5 @@ if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+include(cmake/package.cmake)
