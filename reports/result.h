@@ -1,0 +1,75 @@
+// The result of one kernel on one target under one scheduler. docs/results.md explains each column.
+#pragma once
+
+#include <absl/types/span.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "reports/table.h"
+
+namespace bench_sched {
+
+// In the order of the stall_* columns.
+inline constexpr const char* kStallCauses[] = {"dependency",   "memory",       "shared", "texture",
+                                               "spill",        "barrier",      "branch", "unit",
+                                               "memory_queue", "not_selected", "drain"};
+
+struct Result {
+  std::string workload;
+  std::string kernel;
+  std::string target;
+  std::string scheduler;
+  std::string variant;
+
+  std::string message;  // Why it failed; empty if it did not.
+
+  // These are known, even in a failed result, once `grid` is not empty.
+  std::string grid;
+  std::string block;
+  int64_t shared = 0;
+  int64_t wave_size = 0;
+  std::string passes;
+  std::string assumed;
+  int64_t register_cap = 0;
+
+  // Hashes; each is empty until it is known.
+  std::string input;
+  std::string launch;
+  std::string model;
+
+  // The rest mean nothing in a failed result.
+  int64_t cycles = 0;
+  double time_us = 0;
+  int64_t latency = 0;
+  int64_t waves = 0;
+  int64_t waves_per_simd = 0;
+  std::string limited_by;
+  int64_t registers = 0;
+  int64_t uniform_registers = 0;
+  int64_t peak_live = 0;
+  int64_t spills = 0;
+  int64_t fills = 0;
+  double executed_spills = 0;
+  double executed_fills = 0;
+  int64_t register_spills = 0;
+  int64_t instructions = 0;
+  double executed = 0;
+  double stalls[std::size(kStallCauses)] = {};
+  double coverage = 0;
+  double guessed = 0;
+  double guessed_addresses = 0;
+  int64_t unknown_opcodes = 0;
+  int64_t simulated = 0;
+  double schedule_us = 0;
+  double path_us = 0;
+  double simulate_us = 0;
+
+  bool ok() const { return message.empty(); }
+};
+
+// Every column. CPU times differ from run to run, so they appear only on request.
+Table result_table(absl::Span<const Result> results, bool timings);
+
+}  // namespace bench_sched

@@ -1,0 +1,128 @@
+#include "reports/table.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "support/csv.h"
+
+namespace bench_sched {
+namespace {
+
+// Six decimals at most, and never an exponent.
+std::string decimal_text(double number) {
+  std::string text = absl::StrFormat("%.6f", number);
+  text.erase(text.find_last_not_of('0') + 1);
+  if (text.back() == '.') text.pop_back();
+  return text;
+}
+
+// The forms differ only in how they write text and an empty cell.
+std::string cell_text(const Cell& cell, std::string (*escape)(string_view), const char* empty) {
+  if (const auto* text = std::get_if<std::string>(&cell)) return escape(*text);
+  if (const auto* integer = std::get_if<int64_t>(&cell)) return absl::StrCat(*integer);
+  if (const auto* real = std::get_if<double>(&cell)) return decimal_text(*real);
+  return empty;
+}
+
+// File names may be any bytes, but JSON must be UTF-8.
+std::string json_string(string_view text) {
+  return nlohmann::json(std::string(text))
+      .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+std::string to_csv(const Table& table) {
+  std::string text = absl::StrCat(absl::StrJoin(table.header, ","), "\n");
+  for (const std::vector<Cell>& row : table.rows) {
+    for (size_t i = 0; i < row.size(); ++i) {
+      absl::StrAppend(&text, i > 0 ? "," : "", cell_text(row[i], csv_cell, ""));
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+// One row a line, so that diff and grep work on it.
+std::string to_json(const Table& table) {
+  std::string text = absl::StrCat("{\"format\": ", kJsonFormat, ", \"rows\": [");
+  for (const std::vector<Cell>& row : table.rows) {
+    text += &row == &table.rows.front() ? "\n  {" : ",\n  {";
+    for (size_t i = 0; i < row.size(); ++i) {
+      absl::StrAppend(&text, i > 0 ? ", \"" : "\"", table.header[i],
+                      "\": ", cell_text(row[i], json_string, "null"));
+    }
+    text += '}';
+  }
+  return text + "\n]}\n";
+}
+
+std::string to_terminal(const Table& table) {
+  std::vector<std::vector<std::string>> lines = {table.header};
+  std::vector<bool> right(table.header.size());
+  for (const std::vector<Cell>& row : table.rows) {
+    lines.emplace_back();
+    for (size_t i = 0; i < row.size(); ++i) {
+      lines.back().push_back(cell_text(row[i], printable, ""));
+      if (std::holds_alternative<int64_t>(row[i]) || std::holds_alternative<double>(row[i])) {
+        right[i] = true;
+      }
+    }
+  }
+  return absl::StrCat(absl::StrJoin(align_columns(lines, right), "\n"), "\n");
+}
+
+// In characters: the later bytes of a UTF-8 sequence take no room.
+size_t width_of(const std::string& text) {
+  return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xc0) != 0x80; });
+}
+
+}  // namespace
+
+std::string render(const Table& table, Format format) {
+  switch (format) {
+    case Format::Csv: return to_csv(table);
+    case Format::Json: return to_json(table);
+    case Format::Table: break;
+  }
+  return to_terminal(table);
+}
+
+std::vector<std::string> align_columns(const std::vector<std::vector<std::string>>& rows,
+                                       const std::vector<bool>& right) {
+  std::vector<size_t> widths(right.size());
+  for (const std::vector<std::string>& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
+  }
+  std::vector<std::string> lines;
+  for (const std::vector<std::string>& row : rows) {
+    std::string& line = lines.emplace_back();
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string padding(widths[i] - width_of(row[i]), ' ');
+      absl::StrAppend(&line, right[i] ? padding : row[i], right[i] ? row[i] : padding, "  ");
+    }
+    absl::StripTrailingAsciiWhitespace(&line);
+  }
+  return lines;
+}
+
+std::string printable(string_view text) {
+  std::string result;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(text[i]);
+    const auto next = static_cast<unsigned char>(i + 1 < text.size() ? text[i + 1] : 0);
+    if (absl::ascii_iscntrl(byte)) {
+      absl::StrAppend(&result, "\\x", absl::Hex(byte, absl::kZeroPad2));
+    } else if (byte == 0xc2 && next >= 0x80 && next <= 0x9f) {  // Terminals obey these too.
+      absl::StrAppend(&result, "\\u", absl::Hex(next, absl::kZeroPad4));
+      ++i;
+    } else {
+      result += text[i];
+    }
+  }
+  return result;
+}
+
+}  // namespace bench_sched

@@ -1,0 +1,35 @@
+// Tables of text and numbers, and the three forms in which they are written.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "support/status.h"
+
+namespace bench_sched {
+
+inline constexpr int kJsonFormat = 1;
+
+// The first alternative is an empty cell.
+using Cell = std::variant<std::monostate, std::string, int64_t, double>;
+
+struct Table {
+  std::vector<std::string> header;
+  std::vector<std::vector<Cell>> rows;
+};
+
+enum class Format : uint8_t { Table, Csv, Json };
+
+// For a terminal, numbers stand to the right of their column and text to the left.
+std::string render(const Table& table, Format format);
+
+// A line for each row, without its line feed. `right` tells which columns align to the right.
+std::vector<std::string> align_columns(const std::vector<std::vector<std::string>>& rows,
+                                       const std::vector<bool>& right);
+
+// Users' text on one line of a terminal: control characters become escapes.
+std::string printable(string_view text);
+
+}  // namespace bench_sched
