@@ -1,0 +1,100 @@
+// How the time and memory of the whole pipeline grow with a block (docs/performance.md).
+#include <benchmark/benchmark.h>
+#include <malloc.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <new>
+
+#include "bench/pipeline.h"
+#include "support/clock.h"
+#include "targets/loader.h"
+#include "workloads/builtin/registry.h"
+
+namespace {
+
+// The resident set would not do: it never shrinks, and the program's own size would flatter the
+// ratio. The benchmarks have one thread.
+int64_t heap_bytes = 0;
+int64_t peak_heap_bytes = 0;
+
+}  // namespace
+
+[[gnu::noinline]] void* operator new(size_t size) {
+  void* block = std::malloc(size);
+  if (block == nullptr) throw std::bad_alloc();
+  heap_bytes += malloc_usable_size(block);
+  peak_heap_bytes = std::max(peak_heap_bytes, heap_bytes);
+  return block;
+}
+
+[[gnu::noinline]] void operator delete(void* block) noexcept {
+  heap_bytes -= malloc_usable_size(block);
+  std::free(block);
+}
+
+void operator delete(void* block, size_t /*size*/) noexcept { operator delete(block); }
+
+namespace bench_sched {
+namespace {
+
+constexpr int kSmall = 10'000;
+constexpr int kLarge = 100'000;
+
+struct Cost {
+  double us = 0;
+  double bytes = 0;
+};
+
+// Adds to `cost` what it takes to build, schedule, allocate, check and simulate one block.
+absl::Status run_block(int instructions, const Target& target, const ChosenScheduler& scheduler,
+                       Cost& cost) {
+  const int64_t heap_before = peak_heap_bytes = heap_bytes;
+  const double start = thread_cpu_us();
+  {
+    ASSIGN_OR_RETURN(Kernel kernel, build_builtin(absl::StrCat(
+                                        "random:loops=0:branches=0:instructions=", instructions)));
+    Trial trial;
+    RETURN_IF_ERROR(trial.prepare(std::move(kernel), target, {}, std::nullopt));
+    RETURN_IF_ERROR(trial.evaluate());
+    Result result;
+    RETURN_IF_ERROR(measure(trial, scheduler, {}, result));
+  }
+  cost.us += thread_cpu_us() - start;
+  cost.bytes = peak_heap_bytes - heap_before;
+  return absl::OkStatus();
+}
+
+absl::Status compare_sizes(benchmark::State& state, const char* scheduler) {
+  ASSIGN_OR_RETURN(const Target target, load_target("sm_86"));
+  ASSIGN_OR_RETURN(const std::vector<ChosenScheduler> chosen, choose_schedulers(scheduler));
+  Cost small;
+  Cost large;
+  while (state.KeepRunning()) {
+    RETURN_IF_ERROR(run_block(kSmall, target, chosen.front(), small));
+    RETURN_IF_ERROR(run_block(kLarge, target, chosen.front(), large));
+  }
+  state.counters["large_seconds"] = large.us / 1e6 / state.iterations();
+  state.counters["large_bytes"] = large.bytes;
+  state.counters["time_ratio"] = large.us / small.us;
+  state.counters["memory_ratio"] = large.bytes / small.bytes;
+  return absl::OkStatus();
+}
+
+void scale_block(benchmark::State& state, const char* scheduler) {
+  const absl::Status status = compare_sizes(state, scheduler);
+  if (!status.ok()) state.SkipWithError(std::string(status.message()).c_str());
+}
+
+[[maybe_unused]] const bool kRegistered = [] {
+  for (const Scheduler& scheduler : builtin_schedulers()) {
+    benchmark::RegisterBenchmark(("scale_block/" + scheduler.name).c_str(), scale_block,
+                                 scheduler.name.c_str())
+        ->Unit(benchmark::kMillisecond)
+        ->Iterations(3);
+  }
+  return true;
+}();
+
+}  // namespace
+}  // namespace bench_sched

@@ -1,0 +1,23 @@
+// Keeps an exception in one stage from ending the whole run.
+#pragma once
+
+#include <exception>
+#include <new>
+
+#include "support/status.h"
+
+namespace bench_sched {
+
+// `stage` returns a status, or a value with one.
+template <typename Stage>
+auto contained(const Stage& stage) -> decltype(stage()) {
+  try {
+    return stage();
+  } catch (const std::bad_alloc&) {
+    return error("out of memory");
+  } catch (const std::exception& failure) {
+    return error("internal error: ", failure.what());
+  }
+}
+
+}  // namespace bench_sched

@@ -1,0 +1,146 @@
+// `emit`: what a scheduler made of each kernel.
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+#include <map>
+
+#include "bench/command.h"
+#include "bench/output.h"
+#include "bench/runner.h"
+#include "ir/text.h"
+#include "reports/table.h"
+#include "schedulers/dot.h"
+#include "support/file.h"
+
+namespace bench_sched {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kDefaultTraceLimit = 10'000;
+constexpr int64_t kMaxTraceLimit = 10'000'000;
+
+enum class Form : uint8_t { Text, Trace, Dot };
+constexpr const char* kExtensions[] = {kTextExtension, ".trace", ".dot"};
+
+absl::StatusOr<std::string> emit_trial(const Trial& trial, const ChosenScheduler& scheduler,
+                                       Form form, int64_t limit) {
+  ASSIGN_OR_RETURN(const Schedule schedule, schedule_trial(trial, scheduler));
+  if (form == Form::Dot) return to_dot(trial.kernel, *trial.target, schedule.order);
+  if (form == Form::Text) {
+    Kernel kernel = reordered(trial.kernel, schedule.order);
+    // A cap that the scheduler asked for is part of its answer.
+    if (*schedule.register_cap < trial.register_cap) {
+      kernel.declared.max_registers = *schedule.register_cap;
+    }
+    return to_text(kernel);
+  }
+  ASSIGN_OR_RETURN(const Program program, compile_trial(trial, schedule));
+  ASSIGN_OR_RETURN(const std::string trace, trace_text(trial.work, program, limit));
+  return absl::StrCat("# ", printable(trial.kernel.name), " on ", printable(trial.target->name),
+                      ", scheduled by ", scheduler.key(), "\n", trace);
+}
+
+bool writes_folder(const Arguments& arguments) {
+  const std::string output = arguments.text("output").value_or("-");
+  std::error_code ignored;
+  const auto is_folder = [&](const std::string& name) { return fs::is_directory(name, ignored); };
+  return output != "-" && (output.ends_with('/') || is_folder(output) ||
+                           std::ranges::any_of(arguments.all("workload"), is_folder));
+}
+
+// Each job's file in the folder: its own name, with the form's extension.
+absl::StatusOr<std::map<const Job*, fs::path>> name_files(const Plan& plan,
+                                                          const Arguments& arguments, Form form) {
+  const InputFiles inputs(plan, arguments);
+  std::map<const Job*, fs::path> files;
+  std::map<fs::path, const Job*> owners;
+  for (const Job& job : plan.jobs) {
+    fs::path file = *arguments.text("output");
+    // A suite's keys may lead out of its folder; the files must not lead out of this one.
+    for (const fs::path& part : fs::path(job.workload.key).relative_path()) {
+      if (part != "..") file /= part;
+    }
+    file.replace_extension(kExtensions[static_cast<size_t>(form)]);
+    RETURN_IF_ERROR(inputs.check_output(file));
+    if (const auto [owner, fresh] = owners.emplace(file, &job); !fresh) {
+      return error("--output: ", source_of(owner->second->workload), " and ",
+                   source_of(job.workload), " would both become ", file.string());
+    }
+    files[&job] = file;
+  }
+  return files;
+}
+
+absl::StatusOr<Exit> emit_folder(const Plan& plan, Action action, const Arguments& arguments,
+                                 Form form, Console& console) {
+  ASSIGN_OR_RETURN(const auto files, name_files(plan, arguments, form));
+  Exit status = Exit::Ok;
+  action.deliver = [&](const Job& job, const std::string& text) {
+    const fs::path& file = files.at(&job);
+    std::error_code ignored;  // Writing the file then fails, and says why.
+    fs::create_directories(file.parent_path(), ignored);
+    if (const absl::Status written = write_file(file, text); !written.ok()) {
+      console.report_error(written.message());
+      status = Exit::Trouble;
+    }
+  };
+  ASSIGN_OR_RETURN(const std::vector<Result> results, run_plan(plan, action, console));
+  return std::ranges::all_of(results, &Result::ok) ? status : Exit::Trouble;
+}
+
+absl::StatusOr<Exit> emit_file(const Plan& plan, Action action, const Arguments& arguments,
+                               Console& console) {
+  ASSIGN_OR_RETURN(const Output output, choose_destination(arguments));
+  RETURN_IF_ERROR(InputFiles(plan, arguments).check_output(output.path));
+  std::vector<std::string> texts(plan.jobs.size());
+  action.deliver = [&](const Job& job, std::string text) {
+    texts[&job - plan.jobs.data()] = std::move(text);
+  };
+  ASSIGN_OR_RETURN(const std::vector<Result> results, run_plan(plan, action, console));
+  if (std::ranges::any_of(results, &Result::ok)) {
+    RETURN_IF_ERROR(output.write(absl::StrJoin(texts, ""), console));
+  }
+  return std::ranges::all_of(results, &Result::ok) ? Exit::Ok : Exit::Trouble;
+}
+
+absl::StatusOr<Exit> emit(const Arguments& arguments, Console& console) {
+  ASSIGN_OR_RETURN(const size_t index,
+                   choose("form", absl::AsciiStrToLower(arguments.text("as").value_or("text")),
+                          {"text", "trace", "dot"}));
+  const auto form = static_cast<Form>(index);
+  ASSIGN_OR_RETURN(const std::optional<int64_t> limit,
+                   arguments.integer("limit", 1, kMaxTraceLimit));
+  ASSIGN_OR_RETURN(const Plan plan, make_plan(arguments, "source", console));
+  if (plan.schedulers.size() > 1) return error("emit takes one --scheduler");
+  if (plan.targets.size() > 1) return error("emit takes one --target");
+
+  const Action action = {
+      .evaluate = form == Form::Trace,
+      .apply = [&](const Trial& trial, const ChosenScheduler& scheduler, Outcome& outcome) {
+        ASSIGN_OR_RETURN(outcome.text,
+                         emit_trial(trial, scheduler, form, limit.value_or(kDefaultTraceLimit)));
+        return absl::OkStatus();
+      }};
+  return writes_folder(arguments) ? emit_folder(plan, action, arguments, form, console)
+                                  : emit_file(plan, action, arguments, console);
+}
+
+}  // namespace
+
+Command emit_command() {
+  std::vector<Flag> flags = plan_flags();
+  flags.insert(flags.end(),
+               {{"as", "text|trace|dot",
+                 "the text form (the default), the first wave's trace, or dependence graphs"},
+                {"limit", "N", "instructions in a trace; 10000 by default"},
+                {"output", "PATH", "a file, or a folder if the input is one"}});
+  return {.name = "emit",
+          .usage = "--workload=W [--scheduler=S] [--as=text|trace|dot] [OPTION...]",
+          .summary = "Writes kernels as one scheduler orders them",
+          .flags = flags,
+          .run = emit};
+}
+
+}  // namespace bench_sched

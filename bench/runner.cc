@@ -1,0 +1,304 @@
+#include "bench/runner.h"
+
+#include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+
+#include "bench/contained.h"
+#include "bench/task_stack.h"
+#include "ir/text.h"
+#include "support/hash.h"
+#include "support/text.h"
+
+namespace bench_sched {
+namespace {
+
+// One request for one kernel on one target, and what each scheduler made of it.
+struct Entry {
+  const Request* request;
+  std::vector<Outcome> outcomes;
+  std::vector<std::string> warnings;
+};
+
+struct JobState {
+  std::vector<Entry> entries;
+  size_t unfinished = 0;  // Outcomes.
+};
+
+// Stages that know a line begin with the file. The others' messages get the file and the kernel.
+std::string locate(const Workload& workload, const std::string& kernel, string_view message) {
+  const std::string source = source_of(workload);
+  if (absl::StartsWith(message, source + ":")) return std::string(message);
+  if (workload.path.empty() || kernel.empty()) return absl::StrCat(source, ": ", message);
+  return absl::StrCat(source, ": kernel ", quoted(kernel), ": ", message);
+}
+
+std::string in_suite(const Request& request, string_view message) {
+  return absl::StrCat(request.place, request.place.empty() ? "" : ": ", message);
+}
+
+// The kernels that a suite's row names. A whole name wins, so that "gemm" is not also "gemm_tn".
+absl::StatusOr<std::vector<size_t>> requested_kernels(const Request& request,
+                                                      const std::vector<std::string>& names) {
+  NameFilter filter = [&](const std::string& name) {
+    return request.kernel.empty() || name == request.kernel;
+  };
+  if (!request.kernel.empty() && std::ranges::none_of(names, filter)) {
+    ASSIGN_OR_RETURN(filter, compile_name_filter(request.kernel));
+  }
+  std::vector<size_t> chosen;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (filter(names[i])) chosen.push_back(i);
+  }
+  if (chosen.empty() && !request.kernel.empty()) {
+    return unknown_name("kernel", request.kernel, names);
+  }
+  return chosen;
+}
+
+void describe_launch(const Trial& trial, bool exact, Result& result) {
+  result.grid = to_string(trial.launch.grid);
+  result.block = to_string(trial.launch.block);
+  result.shared = trial.launch.dynamic_shared;
+  result.wave_size = trial.target->wave_size;
+  result.assumed = absl::StrJoin(trial.launch.assumed, " ");
+  result.register_cap = trial.register_cap;
+  result.launch = hash_text(mix(launch_hash(trial.launch), exact));
+}
+
+// Readers pair rows by key, so the second use of a key gets the variant "#2", and so on.
+void make_keys_unique(const std::vector<Entry*>& entries, Console& console) {
+  std::map<std::array<std::string, 4>, int> uses;
+  const auto use = [&](const Result& first, const std::string& variant) {
+    return ++uses[{first.workload, first.kernel, first.target, variant}];
+  };
+  bool warned = false;
+  for (Entry* entry : entries) {
+    const Result& first = entry->outcomes.front().result;
+    std::string variant = first.variant;
+    for (int count = use(first, variant); count > 1; count = use(first, variant)) {
+      absl::StrAppend(&variant, "#", count);
+    }
+    if (variant == first.variant) continue;
+    if (!std::exchange(warned, true)) {
+      console.warn(in_suite(
+          *entry->request,
+          absl::StrCat("kernel ", quoted(first.kernel), " of ", quoted(first.workload),
+                       " appears more than once, so repeats are numbered in the variant column; "
+                       "name the rows of a suite, or give the folder above files of one name")));
+    }
+    for (Outcome& outcome : entry->outcomes) outcome.result.variant = variant;
+  }
+}
+
+// Reading a job adds a task for each of its entries; preparing an entry adds one for each
+// scheduler. Every outcome has its slot before its task starts, so no order depends on timing.
+class Runner {
+ public:
+  Runner(const Plan& plan, const Action& action, Console& console)
+      : plan_(plan), action_(action), console_(console), states_(plan.jobs.size()) {}
+
+  absl::StatusOr<std::vector<Result>> run() {
+    std::vector<TaskStack::Task> tasks(plan_.jobs.size());
+    for (size_t job = 0; job < tasks.size(); ++job) tasks[job] = [this, job] { read(job); };
+    tasks_.add(std::move(tasks));
+    console_.show_progress(0);
+    tasks_.run(plan_.threads);
+    console_.hide_progress();
+    return collect();
+  }
+
+ private:
+  using Kernels = std::vector<ImportedKernel>;
+
+  void read(size_t job) {
+    const Workload& workload = plan_.jobs[job].workload;
+    const std::vector<Request>& requests = plan_.jobs[job].requests;
+    absl::StatusOr<Kernels> imported = Kernels();
+    if (std::ranges::any_of(requests, [](const Request& request) { return request.status.ok(); })) {
+      imported = contained([&] { return read_workload(workload); });
+    }
+    const absl::Status status = imported.status();
+    const auto kernels = std::make_shared<const Kernels>(std::move(imported).value_or(Kernels()));
+    std::vector<std::string> names;
+    for (const ImportedKernel& kernel : *kernels) names.push_back(kernel.name);
+
+    std::vector<TaskStack::Task> tasks;
+    size_t failed = 0;
+    // Adds an entry for each target: one that fails with `failure`, or else runs kernel `index`.
+    const auto add = [&](const Request& request, const std::string& name,
+                         const std::string& failure, size_t index) {
+      for (size_t t = 0; t < std::max<size_t>(plan_.targets.size(), 1); ++t) {
+        const Target* target = plan_.targets.empty() ? nullptr : &plan_.targets[t];
+        const size_t entry = add_entry(job, request, name, target, failure);
+        if (!failure.empty()) {
+          failed += plan_.schedulers.size();
+          continue;
+        }
+        tasks.emplace_back([=, this] { prepare(job, entry, (*kernels)[index], target); });
+      }
+    };
+    for (const Request& request : requests) {
+      const absl::StatusOr<std::vector<size_t>> chosen = requested_kernels(request, names);
+      if (!request.status.ok()) {
+        add(request, request.kernel, std::string(request.status.message()), 0);
+      } else if (const absl::Status cause = status.ok() ? chosen.status() : status; !cause.ok()) {
+        add(request, request.kernel, in_suite(request, locate(workload, "", cause.message())), 0);
+      } else {
+        for (const size_t index : *chosen) {
+          if (passes_filter(names[index])) add(request, names[index], "", index);
+        }
+      }
+    }
+    states_[job].unfinished = states_[job].entries.size() * plan_.schedulers.size();
+    finish(job, failed);
+    tasks_.add(std::move(tasks));
+  }
+
+  bool passes_filter(const std::string& name) {
+    if (!plan_.kernel_filter || plan_.kernel_filter(name)) return true;
+    const std::lock_guard lock(mutex_);
+    filtered_out_.insert(name);
+    return false;
+  }
+
+  size_t add_entry(size_t job, const Request& request, const std::string& kernel,
+                   const Target* target, const std::string& failure) {
+    Entry entry{&request};
+    for (const ChosenScheduler& scheduler : plan_.schedulers) {
+      entry.outcomes.push_back({{.workload = plan_.jobs[job].workload.key,
+                                 .kernel = kernel,
+                                 .target = target != nullptr ? target->name : "",
+                                 .scheduler = scheduler.key(),
+                                 .variant = request.variant,
+                                 .message = failure}});
+    }
+    states_[job].entries.push_back(std::move(entry));
+    return states_[job].entries.size() - 1;
+  }
+
+  void prepare(size_t job, size_t index, const ImportedKernel& imported, const Target* target) {
+    Entry& entry = states_[job].entries[index];
+    const auto trial = std::make_shared<Trial>();
+    Result common = entry.outcomes.front().result;
+    const absl::Status status =
+        contained([&] { return prepare_trial(imported, target, entry, *trial, common); });
+    for (const std::string& warning : trial->launch.warnings) {
+      entry.warnings.push_back(locate(plan_.jobs[job].workload, imported.name, warning));
+    }
+    std::vector<TaskStack::Task> tasks;
+    for (size_t s = 0; s < plan_.schedulers.size(); ++s) {
+      Outcome* outcome = &entry.outcomes[s];
+      common.scheduler = outcome->result.scheduler;
+      outcome->result = common;
+      tasks.emplace_back([=, this, request = entry.request] {
+        const auto apply = [&] { return action_.apply(*trial, plan_.schedulers[s], *outcome); };
+        if (const absl::Status cause = status.ok() ? contained(apply) : status; !cause.ok()) {
+          Result& result = outcome->result;
+          result.message =
+              in_suite(*request, locate(plan_.jobs[job].workload, result.kernel, cause.message()));
+        }
+        finish(job, 1);
+      });
+    }
+    tasks_.add(std::move(tasks));
+  }
+
+  // Fills in `result` as it goes, so that a failed row says as much as is known.
+  absl::Status prepare_trial(const ImportedKernel& imported, const Target* target, Entry& entry,
+                             Trial& trial, Result& result) {
+    RETURN_IF_ERROR(imported.kernel.status());
+    const Kernel& kernel = *imported.kernel;
+    result.input = hash_text(kernel_hash(kernel));
+    if (target == nullptr) {
+      ASSIGN_OR_RETURN(target, target_for(kernel.architecture));
+      result.target = target->name;
+      if (!absl::StartsWith(kernel.architecture, target->name) && !kernel.architecture.empty()) {
+        entry.warnings.push_back(absl::StrCat("there is no target ", quoted(kernel.architecture),
+                                              ", so its code runs on ", target->name,
+                                              "; --target chooses another"));
+      }
+    }
+    result.model = hash_text(mix(target->hash, kModelVersion));
+    const Request& request = *entry.request;
+    RETURN_IF_ERROR(trial.prepare(kernel, *target, request.launch, request.max_registers));
+    describe_launch(trial, action_.exact, result);
+    if (!action_.evaluate) return absl::OkStatus();
+    RETURN_IF_ERROR(trial.evaluate());
+    result.assumed = absl::StrJoin(trial.work.assumed, " ");
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<const Target*> target_for(const std::string& architecture) {
+    const std::lock_guard lock(mutex_);
+    const auto [known, fresh] = own_targets_.try_emplace(architecture);
+    if (fresh) known->second = own_target(architecture, plan_.overrides);
+    RETURN_IF_ERROR(known->second.status());
+    return &*known->second;
+  }
+
+  void finish(size_t job, size_t outcomes) {
+    const std::lock_guard lock(mutex_);
+    JobState& state = states_[job];
+    const double total = state.entries.size() * plan_.schedulers.size();
+    jobs_done_ += total > 0 ? outcomes / total : 1;
+    console_.show_progress(jobs_done_ / plan_.jobs.size());
+    state.unfinished -= outcomes;
+    if (state.unfinished > 0 || !action_.deliver) return;
+    std::string text;
+    for (Entry& entry : state.entries) {
+      for (Outcome& outcome : entry.outcomes) text += std::string(std::move(outcome.text));
+    }
+    if (!text.empty()) action_.deliver(plan_.jobs[job], std::move(text));
+  }
+
+  absl::StatusOr<std::vector<Result>> collect() {
+    std::vector<Entry*> entries;
+    for (JobState& state : states_) {
+      for (Entry& entry : state.entries) entries.push_back(&entry);
+    }
+    if (entries.empty() && filtered_out_.empty()) return error("the input holds no kernel");
+    if (entries.empty()) {
+      const std::vector<std::string> names(filtered_out_.begin(), filtered_out_.end());
+      return error("--kernel matches nothing: ",
+                   unknown_name("kernel", plan_.kernel_pattern, names).message());
+    }
+    std::ranges::stable_sort(entries, {}, [](Entry* entry) { return entry->request->position; });
+    make_keys_unique(entries, console_);
+    std::vector<Result> results;
+    for (Entry* entry : entries) {
+      for (const std::string& warning : entry->warnings) console_.warn(warning);
+      for (Outcome& outcome : entry->outcomes) {
+        if (!outcome.result.ok()) console_.report_error(outcome.result.message);
+        results.push_back(std::move(outcome.result));
+      }
+    }
+    return results;
+  }
+
+  const Plan& plan_;
+  const Action& action_;
+  Console& console_;
+  std::vector<JobState> states_;
+  TaskStack tasks_;
+
+  std::mutex mutex_;  // Guards what follows, the console and each job's `unfinished`.
+  std::map<std::string, absl::StatusOr<Target>> own_targets_;
+  std::set<std::string> filtered_out_;
+  double jobs_done_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<Result>> run_plan(const Plan& plan, const Action& action,
+                                             Console& console) {
+  return Runner(plan, action, console).run();
+}
+
+}  // namespace bench_sched
