@@ -18,8 +18,12 @@ function(add_folder)
     DEPENDS ${files}
     COMMENT "Checking the includes of ${folder}/"
     VERBATIM)
+  # As one of the library's sources, it would hold every compilation back until all that the folder
+  # uses was linked.
+  add_custom_target(${folder}_includes DEPENDS includes.checked)
 
-  add_library(bench_sched_${folder} STATIC ${files} includes.checked)
+  add_library(bench_sched_${folder} STATIC ${files})
+  add_dependencies(bench_sched_${folder} ${folder}_includes)
   set_target_properties(bench_sched_${folder} PROPERTIES LINKER_LANGUAGE CXX)
   target_include_directories(bench_sched_${folder} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   list(TRANSFORM ARG_USES PREPEND bench_sched_)
