@@ -1,0 +1,332 @@
+// Proves that an order keeps every dependence that carries meaning.
+//
+// No pair of instructions is ever compared. Each rule walks a block in input order, remembers
+// which of the instructions so far the new order puts last, and tests the next against that one.
+#include <absl/container/btree_map.h>
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "codegen/check_parts.h"
+#include "codegen/checker.h"
+#include "ir/liveness.h"
+
+namespace bench_sched {
+namespace {
+
+using checker::mention;
+
+// Of some instructions, the one that comes last in the new order.
+struct Last {
+  int64_t position = -1;
+  InstId inst;
+  void include(const Last& other) {
+    if (other.position > position) *this = other;
+  }
+};
+
+// Accesses with one base differ only by their offsets.
+using Base = uint32_t;
+
+// The same, but able to leave out the accesses of any one base.
+class LastByBase {
+ public:
+  void include(Base base, const Last& last) {
+    if (base == base_) {
+      last_.include(last);
+    } else if (last.position > last_.position) {
+      runner_up_ = std::exchange(last_, last);
+      base_ = base;
+    } else {
+      runner_up_.include(last);
+    }
+  }
+  const Last& without(Base base) const { return base == base_ ? runner_up_ : last_; }
+
+ private:
+  Base base_ = 0;
+  Last last_;
+  Last runner_up_;  // Among the other bases.
+};
+
+// A load must follow the earlier writes, and a write all earlier accesses.
+template <typename T>
+struct ByMode {
+  T writes;
+  T all;
+  const T& before(const MemoryAccess& access) const { return access.writes() ? all : writes; }
+};
+
+// The plain accesses of one block so far.
+class Accesses {
+ public:
+  // The last that must stay before `access`.
+  Last last_conflict(const MemoryAccess& access, Base base) const;
+  void add(const MemoryAccess& access, Base base, const Last& place);
+  Base base_of(const Instruction& inst, const MemoryAccess& access);
+
+ private:
+  // A wider access gets a base of its own, which bounds the search for overlaps.
+  static constexpr int64_t kWidest = 128;
+  // In a key of `regions_`: whatever the space, whatever the object.
+  static constexpr Space kEverySpace = Space::Count;
+  static constexpr ObjectId kEveryObject{ObjectId::kNone - 1};
+
+  absl::flat_hash_map<std::vector<uint64_t>, Base> bases_;
+  Base next_base_ = 1;
+  absl::flat_hash_map<std::pair<Space, ObjectId>, ByMode<LastByBase>> regions_;
+  absl::btree_map<std::tuple<Base, int64_t, uint32_t>, ByMode<Last>> ranges_;  // Offset and size.
+};
+
+Base Accesses::base_of(const Instruction& inst, const MemoryAccess& access) {
+  if (access.space == Space::Image || access.size == 0 || access.size > kWidest) {
+    return next_base_++;
+  }
+  std::vector<uint64_t> key = {static_cast<uint64_t>(access.space), access.object.index};
+  for (size_t i = 0; i < access.address_sources; ++i) {
+    const Operand& source = inst.sources[access.first_source + i];
+    if (source.is_undef() || source.modified()) return next_base_++;
+    key.insert(key.end(), {static_cast<uint64_t>(source.kind), source.bank, source.bits,
+                           source.values.size()});
+    for (const ValueId value : source.values) key.push_back(value.index);
+  }
+  const auto [entry, is_new] = bases_.try_emplace(std::move(key), next_base_);
+  next_base_ += is_new;
+  return entry->second;
+}
+
+Last Accesses::last_conflict(const MemoryAccess& access, Base base) const {
+  Last last;
+  const Space own_space = access.space == Space::Generic ? kEverySpace : access.space;
+  const ObjectId own_object = access.object.valid() ? access.object : kEveryObject;
+  for (const Space space : {own_space, Space::Generic}) {
+    for (const ObjectId object : {own_object, ObjectId()}) {
+      const auto region = regions_.find({space, object});
+      if (region != regions_.end()) last.include(region->second.before(access).without(base));
+    }
+  }
+  const auto end = ranges_.lower_bound({base, access.offset + access.size, 0});
+  for (auto it = ranges_.lower_bound({base, access.offset - kWidest, 0}); it != end; ++it) {
+    const auto [same_base, offset, size] = it->first;
+    if (offset + size > access.offset) last.include(it->second.before(access));
+  }
+  return last;
+}
+
+void Accesses::add(const MemoryAccess& access, Base base, const Last& place) {
+  for (const Space space : {access.space, kEverySpace}) {
+    for (const ObjectId object : {access.object, kEveryObject}) {
+      ByMode<LastByBase>& region = regions_[{space, object}];
+      region.all.include(base, place);
+      if (access.writes()) region.writes.include(base, place);
+    }
+  }
+  ByMode<Last>& range = ranges_[{base, access.offset, access.size}];
+  range.all.include(place);
+  if (access.writes()) range.writes.include(place);
+}
+
+// Whether it reads what nothing in the kernel writes, and so the same wherever it stands.
+bool is_invariant(const MemoryAccess& access) {
+  using Ordering = MemoryAccess::Ordering;
+  return !access.writes() &&
+         (access.ordering == Ordering::Invariant ||
+          (access.space == Space::Constant && access.ordering == Ordering::Plain));
+}
+
+bool is_ordered(const Instruction& inst) {
+  if (inst.effect() == Effect::Ordered) return true;
+  if (inst.effect() == Effect::Memory && inst.accesses.empty()) return true;
+  return std::ranges::any_of(inst.accesses, [](const MemoryAccess& access) {
+    return access.ordering == MemoryAccess::Ordering::Ordered;
+  });
+}
+
+class OrderChecker {
+ public:
+  OrderChecker(const Kernel& kernel, const Order& order)
+      : kernel_(kernel),
+        order_(order),
+        definitions_(find_definitions(kernel)),
+        position_(kernel.instructions.size(), -1),
+        leaves_block_(kernel.values.size()) {}
+
+  void check() {
+    if (order_.size() != kernel_.blocks.size()) {
+      fail("the order has ", order_.size(), " blocks, but the kernel has ", kernel_.blocks.size());
+    }
+    find_values_that_leave();
+    for (const BlockId block : kernel_.blocks.ids()) {
+      if (order_[block] == kernel_[block].instructions) continue;
+      check_permutation(block);
+      check_ends(block);
+      check_uses(block);
+      check_homes(block);
+      check_memory(block);
+    }
+  }
+
+ private:
+  using HomeKey = std::tuple<RegFile, Home::Kind, uint32_t>;
+
+  HomeKey home_of(ValueId id) const {
+    const Value& value = kernel_[id];
+    return {value.file, value.home.kind, value.home.unit};
+  }
+  bool has_home(ValueId id) const { return kernel_[id].home.kind != Home::Kind::None; }
+
+  [[noreturn]] void must_follow(InstId inst, InstId earlier, string_view why) const {
+    fail(mention(kernel_, inst), " must follow ", mention(kernel_, earlier), ": ", why);
+  }
+
+  void find_values_that_leave() {
+    for (const BlockId block : kernel_.blocks.ids()) {
+      for (const InstId id : kernel_[block].instructions) {
+        for_each_use(kernel_[id], [&](ValueId value) {
+          if (kernel_[id].opcode == Opcode::Phi || definitions_[value].block != block) {
+            leaves_block_[value] = true;
+          }
+        });
+      }
+    }
+  }
+
+  void check_permutation(BlockId block) {
+    constexpr int64_t kExpected = -2;
+    for (const InstId id : kernel_[block].instructions) position_[id] = kExpected;
+    int64_t next = 0;
+    for (const InstId id : order_[block]) {
+      if (!position_.has(id)) fail("the order of block ", block.index, " names no instruction");
+      if (position_[id] != kExpected) {
+        const bool own = std::ranges::count(kernel_[block].instructions, id) > 0;
+        fail(mention(kernel_, id), own ? " stands twice in block " : " does not belong in block ",
+             block.index);
+      }
+      position_[id] = next++;
+    }
+    for (const InstId id : kernel_[block].instructions) {
+      if (position_[id] == kExpected) {
+        fail(mention(kernel_, id), " is missing from block ", block.index);
+      }
+    }
+  }
+
+  void check_ends(BlockId block) const {
+    const std::vector<InstId>& order = order_[block];
+    for (size_t i = 1; i < order.size(); ++i) {
+      const Effect above = kernel_[order[i - 1]].effect();
+      if (above == Effect::Terminator) must_follow(order[i - 1], order[i], "it ends the block");
+      if (above != Effect::Leading && kernel_[order[i]].effect() == Effect::Leading) {
+        must_follow(order[i - 1], order[i], "that one leads the block");
+      }
+    }
+  }
+
+  void check_uses(BlockId block) const {
+    for (const InstId id : order_[block]) {
+      if (kernel_[id].opcode == Opcode::Phi) continue;
+      for_each_use(kernel_[id], [&](ValueId value) {
+        const Definition& definition = definitions_[value];
+        if (definition.block == block && position_[definition.inst] > position_[id]) {
+          must_follow(id, definition.inst, "it reads that one's result");
+        }
+      });
+    }
+  }
+
+  // A value that the input order finds in its home must be found there in the new order too, by
+  // each reader and, if other blocks read it, at the end. Dead writes may pass each other.
+  void check_homes(BlockId block) const {
+    absl::flat_hash_map<HomeKey, ValueId> holder;  // None: what the block began with.
+    const auto holds = [&](ValueId value) {
+      const auto found = holder.find(home_of(value));
+      return found == holder.end() || found->second == value;
+    };
+    const auto play = [&](const std::vector<InstId>& order, const auto& on_read) {
+      holder.clear();
+      for (const InstId id : order) {
+        if (kernel_[id].opcode != Opcode::Phi) {
+          for_each_use(kernel_[id], [&](ValueId value) {
+            if (has_home(value)) on_read(id, value);
+          });
+        }
+        for_each_def(kernel_[id], [&](ValueId value) {
+          if (has_home(value)) holder[home_of(value)] = value;
+        });
+      }
+      for (const InstId id : order) {
+        for_each_def(kernel_[id], [&](ValueId value) {
+          if (has_home(value) && leaves_block_[value]) on_read(InstId(), value);
+        });
+      }
+    };
+
+    absl::flat_hash_map<std::pair<InstId, ValueId>, bool> found_in_input;
+    play(kernel_[block].instructions,
+         [&](InstId reader, ValueId value) { found_in_input[{reader, value}] = holds(value); });
+    play(order_[block], [&](InstId reader, ValueId value) {
+      if (holds(value) || !found_in_input.at({reader, value})) return;
+      const InstId intruder = definitions_[holder.at(home_of(value))].inst;
+      if (!reader.valid()) {
+        must_follow(definitions_[value].inst, intruder, "its result must be left in their home");
+      }
+      fail(mention(kernel_, intruder), " overwrites the home of a value before ",
+           mention(kernel_, reader), " has read it");
+    });
+  }
+
+  bool keeps_all_effects_in_order(BlockId block) const {
+    int64_t previous = -1;
+    for (const InstId id : kernel_[block].instructions) {
+      if (kernel_[id].accesses.empty() && !is_ordered(kernel_[id])) continue;
+      if (std::exchange(previous, position_[id]) > position_[id]) return false;
+    }
+    return true;
+  }
+
+  void check_memory(BlockId block) const {
+    if (keeps_all_effects_in_order(block)) return;
+    Last ordered;
+    Last any;
+    Accesses accesses;
+    for (const InstId id : kernel_[block].instructions) {
+      const Instruction& inst = kernel_[id];
+      const Last place{position_[id], id};
+      const auto after = [&](const Last& last, string_view why) {
+        if (last.position > place.position) must_follow(id, last.inst, why);
+      };
+      if (is_ordered(inst)) {
+        after(any, "it keeps its place among accesses and ordered instructions");
+        ordered = any = place;
+        continue;
+      }
+      for (const MemoryAccess& access : inst.accesses) {
+        if (is_invariant(access)) continue;
+        after(ordered, "that one keeps its place among accesses and ordered instructions");
+        const Base base = accesses.base_of(inst, access);
+        after(accesses.last_conflict(access, base), "they may touch the same memory");
+        accesses.add(access, base, place);
+        any.include(place);
+      }
+    }
+  }
+
+  const Kernel& kernel_;
+  const Order& order_;
+  const IndexVector<ValueId, Definition> definitions_;
+  IndexVector<InstId, int64_t> position_;  // In the new order of its block.
+  IndexVector<ValueId, bool> leaves_block_;
+};
+
+}  // namespace
+
+absl::Status check_order(const Kernel& kernel, const Order& order) {
+  const auto check = [&] {
+    OrderChecker(kernel, order).check();
+    return true;
+  };
+  return catch_failure(check).status();
+}
+
+}  // namespace bench_sched

@@ -1,0 +1,243 @@
+// Proves that stall counts and counters keep every instruction from touching a register too soon.
+//
+// It carries what is still in flight along every path. Only stall counts make time pass: a wait or
+// a branch may take no time at all. The registers bound what can be in flight, so each instruction
+// costs a bounded scan.
+#include <algorithm>
+#include <set>
+
+#include "codegen/check_parts.h"
+#include "ir/cfg.h"
+
+namespace bench_sched::checker {
+namespace {
+
+// A fixed-latency result that some consumer could still be too early for.
+struct Recent {
+  Location location;
+  InstId producer;
+  TimingClass timing;
+  int latency;
+  int age;  // Cycles since its issue, at least.
+
+  // Whether whatever is safe after this is safe after `other` too.
+  bool covers(const Recent& other) const {
+    return location == other.location && timing == other.timing && latency == other.latency &&
+           age <= other.age;
+  }
+};
+
+// A register that a variable-latency instruction has yet to write, or to read.
+struct Late {
+  static constexpr TimingClass kAnyOrder = TimingClass::Count;
+  Location location;
+  InstId owner;
+  bool is_write;
+  TimingClass queue;  // Its class, if that finishes in order.
+  uint8_t counters;   // A wait on any of these ends it.
+
+  bool covers(const Late& other) const {
+    return location == other.location && is_write == other.is_write && queue == other.queue &&
+           (counters & ~other.counters) == 0;
+  }
+};
+
+// Returns whether it adds anything.
+template <typename Fact>
+bool add(std::vector<Fact>& facts, const Fact& fact) {
+  if (std::ranges::any_of(facts, [&](const Fact& known) { return known.covers(fact); })) {
+    return false;
+  }
+  std::erase_if(facts, [&](const Fact& known) { return fact.covers(known); });
+  facts.push_back(fact);
+  return true;
+}
+
+struct InFlight {
+  std::vector<Recent> recent;
+  std::vector<Late> late;
+  int hidden[kMaxCounters] = {};  // Cycles until a counter's last rise shows.
+
+  // Adds what another path brings. Returns whether that is news.
+  bool join(const InFlight& other) {
+    bool changed = false;
+    for (const Recent& fact : other.recent) changed |= add(recent, fact);
+    for (const Late& fact : other.late) changed |= add(late, fact);
+    for (int i = 0; i < kMaxCounters; ++i) {
+      changed |= other.hidden[i] > hidden[i];
+      hidden[i] = std::max(hidden[i], other.hidden[i]);
+    }
+    return changed;
+  }
+};
+
+uint8_t mask_of(int8_t counter) { return counter == Control::kNoCounter ? 0 : 1 << counter; }
+
+class WaitChecker {
+ public:
+  WaitChecker(const Program& program, const Target& target)
+      : program_(program), code_(program.code), target_(target) {
+    for (const RegFile file : all_of_enum<RegFile>()) {
+      touches_[file].resize(target.files[file].capacity);
+    }
+  }
+
+  void check() {
+    const Cfg cfg(code_);
+    IndexVector<BlockId, InFlight> on_entry(code_.blocks.size());
+    std::set<uint32_t> work;  // By position, so that an inner loop settles before what follows it.
+    for (uint32_t i = 0; i < cfg.order().size(); ++i) work.insert(work.end(), i);
+    while (!work.empty()) {
+      const BlockId block = cfg.order()[work.extract(work.begin()).value()];
+      InFlight state = on_entry[block];
+      for (const InstId id : code_[block].instructions) issue(id, state);
+      for (const BlockId next : code_[block].successors) {
+        if (on_entry[next].join(state)) work.insert(cfg.position(next));
+      }
+    }
+  }
+
+ private:
+  // The last steps at which a register was read and written.
+  struct Touch {
+    uint64_t read = 0;
+    uint64_t written = 0;
+  };
+
+  template <typename... Parts>
+  [[noreturn]] void reject(InstId id, const Parts&... parts) const {
+    fail(mention(code_, id), " ", parts...);
+  }
+
+  Location location(ValueId value) const { return Location::of(code_[value]); }
+  Touch& touch(Location location) { return touches_[location.file][location.unit]; }
+
+  void issue(InstId id, InFlight& state) {
+    const Instruction& inst = code_[id];
+    const TimingClass timing = timing_class(code_, inst);
+    if (timing == TimingClass::Free) return;
+    const TimingClass queue = target_.timings[timing].in_order ? timing : Late::kAnyOrder;
+    ++step_;
+    for_each_use(inst, [&](ValueId value) { touch(location(value)).read = step_; });
+    for_each_def(inst, [&](ValueId value) { touch(location(value)).written = step_; });
+
+    check_control(id, state);
+    check_recent(id, state);
+    check_late(id, queue, state);
+    if (target_.timings[timing].variable) {
+      start_late(id, queue, state);
+    } else {
+      const int latency = result_latency(target_, code_, inst);
+      for_each_def(inst, [&](ValueId value) {
+        state.recent.push_back({location(value), id, timing, latency, 0});
+      });
+    }
+    pass(program_.control[id].stall, state);
+  }
+
+  void check_control(InstId id, const InFlight& state) const {
+    const Control& control = program_.control[id];
+    const Scoreboard& scoreboard = target_.scoreboard;
+    if (control.stall < 1 || control.stall > scoreboard.max_stall) {
+      reject(id, "has a stall count of ", int{control.stall}, ", not 1 to ", scoreboard.max_stall);
+    }
+    const auto exists = [&](int8_t counter) {
+      return counter >= Control::kNoCounter && counter < scoreboard.counters;
+    };
+    if (!exists(control.write_counter) || !exists(control.read_counter) ||
+        control.wait_mask >> scoreboard.counters != 0) {
+      reject(id, "names a counter beyond the target's ", scoreboard.counters);
+    }
+    for (int8_t counter = 0; counter < scoreboard.counters; ++counter) {
+      if ((control.wait_mask & mask_of(counter)) != 0 && state.hidden[counter] > 0) {
+        reject(id, "waits on counter ", int{counter}, " before its last rise shows");
+      }
+    }
+  }
+
+  void check_recent(InstId id, InFlight& state) {
+    const Instruction& inst = code_[id];
+    std::erase_if(state.recent, [&](const Recent& fact) {
+      const auto needs = [&](int cycles, string_view verb) {
+        if (fact.age >= cycles) return;
+        reject(id, verb, fact.location.name(), " after ", fact.age, " cycles of stalls, but ",
+               mention(code_, fact.producer), " needs ", cycles);
+      };
+      if (touch(fact.location).read == step_) {
+        for_each_use(inst, [&](ValueId value) {
+          if (location(value) != fact.location) return;
+          needs(fixed_latency(target_, code_, code_[fact.producer], inst, value), "reads ");
+        });
+      }
+      if (touch(fact.location).written != step_) return false;
+      // The newer result must land after the older one.
+      needs(fact.latency - result_latency(target_, code_, inst) + 1, "overwrites ");
+      return true;
+    });
+  }
+
+  void check_late(InstId id, TimingClass queue, InFlight& state) {
+    const uint8_t awaited = program_.control[id].wait_mask;
+    std::erase_if(state.late, [&](const Late& fact) {
+      if ((fact.counters & awaited) != 0) return true;
+      const auto too_soon = [&](string_view verb) {
+        reject(id, verb, fact.location.name(), " without waiting for ", mention(code_, fact.owner),
+               fact.is_write ? " to write it" : " to read it");
+      };
+      if (fact.is_write && touch(fact.location).read == step_) too_soon("reads ");
+      if (touch(fact.location).written != step_) return false;
+      if (queue == Late::kAnyOrder || queue != fact.queue) too_soon("overwrites ");
+      return true;  // It finishes behind the owner, and its own write takes the fact's place.
+    });
+  }
+
+  void start_late(InstId id, TimingClass queue, InFlight& state) const {
+    const Instruction& inst = code_[id];
+    const Control& control = program_.control[id];
+    // An instruction that has written its results has also read its sources.
+    const uint8_t after_write = mask_of(control.write_counter);
+    const uint8_t after_read = after_write | mask_of(control.read_counter);
+    if (queue != Late::kAnyOrder) {
+      for (Late& fact : state.late) {
+        if (fact.queue == queue) fact.counters |= fact.is_write ? after_write : after_read;
+      }
+    }
+    for_each_def(inst, [&](ValueId value) {
+      state.late.push_back({location(value), id, true, queue, after_write});
+    });
+    for (const Operand& source : inst.sources) {  // The guard is read at issue.
+      for (const ValueId value : source.values) {
+        add(state.late, {location(value), id, false, queue, after_read});
+      }
+    }
+    for (const int8_t counter : {control.write_counter, control.read_counter}) {
+      if (counter != Control::kNoCounter) state.hidden[counter] = target_.scoreboard.counter_delay;
+    }
+  }
+
+  void pass(int cycles, InFlight& state) const {
+    const Forwarding& forwarding = target_.forwarding;
+    const int longest_floor =
+        std::max({forwarding.to_memory, forwarding.to_guard, forwarding.uniform_to_vector,
+                  forwarding.uniform_to_memory});
+    for (Recent& fact : state.recent) fact.age += cycles;
+    std::erase_if(state.recent, [&](const Recent& fact) {
+      return fact.age >= std::max(fact.latency + forwarding.other_unit, longest_floor);
+    });
+    for (int& left : state.hidden) left = std::max(0, left - cycles);
+  }
+
+  const Program& program_;
+  const Kernel& code_;
+  const Target& target_;
+  PerFile<std::vector<Touch>> touches_;
+  uint64_t step_ = 0;
+};
+
+}  // namespace
+
+void check_waits(const Program& program, const Target& target) {
+  WaitChecker(program, target).check();
+}
+
+}  // namespace bench_sched::checker

@@ -1,0 +1,30 @@
+#include "codegen/checker.h"
+
+#include "codegen/check_parts.h"
+
+namespace bench_sched {
+namespace checker {
+
+std::string mention(const Kernel& kernel, InstId id) {
+  return absl::StrCat(kernel.describe(id), " (instruction ", id.index, ")");
+}
+
+std::string Location::name() const {
+  if (file == kMemory) return absl::StrCat("the spill slot at byte ", uint64_t{unit} * 4);
+  return absl::StrCat(name_of(file), " register ", unit);
+}
+
+}  // namespace checker
+
+absl::Status check_program(const Kernel& kernel, const Program& program, const Target& target,
+                           int register_cap) {
+  const auto check = [&] {
+    ok_or_fail(check_order(kernel, checker::check_shape(kernel, program, target, register_cap)));
+    checker::check_values(kernel, program.code);
+    checker::check_waits(program, target);
+    return true;
+  };
+  return catch_failure(check).status();
+}
+
+}  // namespace bench_sched
