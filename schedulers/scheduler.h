@@ -33,6 +33,7 @@ struct Scheduler {
   std::vector<OptionSpec> options;
   // Called from many threads at once. The answer may depend on nothing but the arguments.
   absl::StatusOr<Schedule> (*schedule)(const Problem& problem, const Options& options);
+  bool in_all = true;  // Whether `all` chooses it. A slow one must be asked for by name.
 };
 
 }  // namespace bench_sched

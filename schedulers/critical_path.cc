@@ -1,0 +1,50 @@
+// Classic list scheduling: of the instructions that would not stall, take the one with the longest
+// path still ahead of it. It never looks at registers.
+#include "schedulers/list_driver.h"
+#include "schedulers/scheduler.h"
+
+namespace bench_sched {
+namespace {
+
+class LongestPath : public Heuristic {
+ public:
+  LongestPath(const DependenceGraph& graph, Direction direction)
+      : graph_(graph), direction_(direction) {}
+
+  int64_t priority(NodeId node) override {
+    return direction_ == Direction::TopDown ? graph_.height(node) : graph_.depth(node);
+  }
+
+ private:
+  const DependenceGraph& graph_;
+  Direction direction_;
+};
+
+absl::StatusOr<Schedule> schedule(const Problem& problem, const Options& options) {
+  const Kernel& kernel = problem.kernel;
+  const Direction direction = options["bottom_up"] ? Direction::BottomUp : Direction::TopDown;
+  GraphOptions edges;
+  if (options["cross_barriers"]) edges.is_barrier = [](const Instruction&) { return false; };
+
+  Order order;
+  for (const BlockId block : kernel.blocks.ids()) {
+    ASSIGN_OR_RETURN(
+        const DependenceGraph graph,
+        DependenceGraph::build(kernel, problem.target, movable_run(kernel, block), edges));
+    LongestPath heuristic(graph, direction);
+    order.push_back(block_order(graph, block, *list_schedule(graph, heuristic, {direction})));
+  }
+  return Schedule{std::move(order)};
+}
+
+}  // namespace
+
+Scheduler critical_path_scheduler() {
+  return {"critical-path",
+          "hides latency along the longest path, whatever it costs in registers",
+          {{"bottom_up", 0, 0, 1, "builds each block from its end"},
+           {"cross_barriers", 0, 0, 1, "lets arithmetic cross barriers and convergent work"}},
+          schedule};
+}
+
+}  // namespace bench_sched

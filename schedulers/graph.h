@@ -1,0 +1,125 @@
+// The dependence graph of a run of instructions from one block, before or after allocation.
+#pragma once
+
+#include <absl/types/span.h>
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "ir/kernel.h"
+#include "targets/target.h"
+
+namespace bench_sched {
+
+// Nodes are numbered in input order, so every edge leads to a higher number.
+using NodeId = Index<struct NodeTag>;
+
+// Adjacent instructions of one block.
+using Run = absl::Span<const InstId>;
+
+// What stands between a block's leading instructions and its terminator.
+Run movable_run(const Kernel& kernel, BlockId block);
+
+enum class EdgeKind : uint8_t { Data, Anti, Output, Memory, Barrier, Artificial, Count };
+const char* name_of(EdgeKind kind);
+
+// An edge as one of its ends sees it.
+struct Edge {
+  NodeId node;  // The other end.
+  EdgeKind kind = EdgeKind::Data;
+  int latency = 0;
+};
+
+// The cautious choice of barriers.
+bool is_ordered_or_convergent(const Instruction& inst);
+
+// Which edges to keep beyond those that meaning demands. Every choice gives legal orders only.
+struct GraphOptions {
+  enum class Memory : uint8_t {
+    Aliases,  // Two accesses keep their order if one is ordered, or stores what the other touches.
+    Chain,    // All keep their order, loads too. Only loads of constants are free.
+  };
+  Memory memory = Memory::Aliases;
+
+  // Nothing crosses a barrier. Leading instructions and terminators are barriers regardless, and
+  // an ordered instruction that is none counts as an ordered access.
+  bool (*is_barrier)(const Instruction&) = is_ordered_or_convergent;
+
+  // Of a data edge.
+  int (*latency)(const Target&, const Kernel&, const Instruction& producer,
+                 const Instruction& consumer, ValueId) = planned_latency;
+
+  bool allocated = false;  // Every value must have a register.
+
+  // Each lists adjacent instructions of the run, in order, which make one node.
+  std::vector<std::vector<InstId>> bundles;
+};
+
+struct ArtificialEdge {
+  NodeId from;
+  NodeId to;
+  int latency = 0;
+};
+
+// It refers to the kernel, the target and the run, which must outlive it.
+class DependenceGraph {
+ public:
+  // Takes time and memory in proportion to the run's operands.
+  static absl::StatusOr<DependenceGraph> build(const Kernel& kernel, const Target& target, Run run,
+                                               const GraphOptions& options = {});
+
+  // For what only a target or a heuristic knows. The edges must lead forward.
+  absl::Status add_edges(absl::Span<const ArtificialEdge> edges);
+
+  const Kernel& kernel() const { return *kernel_; }
+  // Each node's instructions: one, or a bundle's.
+  const IndexVector<NodeId, Run>& nodes() const { return nodes_; }
+  size_t size() const { return nodes_.size(); }
+  size_t edge_count() const { return predecessors_.edges.size(); }
+
+  // Sorted by the other end, then by kind. Two nodes share at most one edge of each kind.
+  absl::Span<const Edge> predecessors(NodeId node) const { return predecessors_[node]; }
+  absl::Span<const Edge> successors(NodeId node) const { return successors_[node]; }
+
+  // The planned wait for its slowest result; 1 if it has none.
+  int latency(NodeId node) const { return latency_[node]; }
+  // The longest path from the top to its issue, and from its issue until all below has finished.
+  int depth(NodeId node) const { return depth_[node]; }
+  int height(NodeId node) const { return height_[node]; }
+
+  int issue_slots(NodeId node) const;
+  // How long it holds each of the target's units, if each instruction takes its first choice.
+  std::array<int, kMaxUnits> unit_cycles(NodeId node) const;
+
+ private:
+  // Each node's edges, end to end.
+  struct EdgeLists {
+    std::vector<Edge> edges;
+    std::vector<uint32_t> starts = {0};
+
+    absl::Span<const Edge> operator[](NodeId node) const {
+      return {edges.data() + starts[node.index], edges.data() + starts[node.index + 1]};
+    }
+    // Sorts and merges the edges pushed since the last call, which are one node's.
+    void close_list();
+  };
+
+  DependenceGraph(const Kernel& kernel, const Target& target)
+      : kernel_(&kernel), target_(&target) {}
+  void derive_from_predecessors();
+
+  const Kernel* kernel_;
+  const Target* target_;
+  IndexVector<NodeId, Run> nodes_;
+  EdgeLists predecessors_;
+  EdgeLists successors_;
+  IndexVector<NodeId, int> latency_;
+  IndexVector<NodeId, int> depth_;
+  IndexVector<NodeId, int> height_;
+};
+
+// The sum of two lengths of paths, or the largest int.
+int saturating_add(int a, int b);
+
+}  // namespace bench_sched

@@ -1,0 +1,41 @@
+// The register arithmetic of the `nak` scheduler, which its tests check on its own.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "schedulers/pressure.h"
+#include "targets/target.h"
+
+namespace bench_sched::nak {
+
+// The pressure of all files as one figure.
+struct Folded {
+  int used = 0;      // Vector registers, with what other files spill into them.
+  int64_t bad = 0;   // The weighted excess of all files.
+  int64_t good = 0;  // Their weighted room.
+};
+
+// Adds each file's excess to the file that it spills to.
+class Folding {
+ public:
+  // `budget` stands in for the capacity of the vector file.
+  Folding(const Target& target, int budget);
+  Folded operator()(Pressure pressure) const;
+
+ private:
+  PerFile<RegisterFile> files_;
+  std::vector<RegFile> order_;  // Each file before the one that it spills to.
+};
+
+struct Rung {
+  int registers = 0;
+  bool spills = false;  // Then a block may use as many as its input order does.
+  bool operator==(const Rung&) const = default;
+};
+
+// The limits to try: one just under each occupancy cliff, from the first that holds `lowest`
+// registers to the first that holds `highest`.
+std::vector<Rung> ladder(const Target& target, int budget, int lowest, int highest);
+
+}  // namespace bench_sched::nak

@@ -1,0 +1,62 @@
+#include "schedulers/registry.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
+
+#include <algorithm>
+
+#include "support/text.h"
+
+namespace bench_sched {
+
+// Declares a scheduler's function and lists it, so that a scheduler needs no header.
+#define ADD_SCHEDULER(function) \
+  extern Scheduler function();  \
+  all.push_back((function)())
+
+const std::vector<Scheduler>& builtin_schedulers() {
+  static const std::vector<Scheduler> schedulers = [] {
+    std::vector<Scheduler> all;
+    ADD_SCHEDULER(source_scheduler);
+    ADD_SCHEDULER(critical_path_scheduler);
+    ADD_SCHEDULER(nak_scheduler);
+    return all;
+  }();
+  return schedulers;
+}
+
+absl::StatusOr<std::vector<ChosenScheduler>> choose_schedulers(string_view list) {
+  constexpr char kAll[] = "all";
+  std::vector<ChosenScheduler> chosen;
+  const auto choose = [&](const Scheduler& scheduler, string_view choice) {
+    ASSIGN_OR_RETURN(Options options, Options::parse(choice, scheduler.options));
+    if (std::ranges::count(chosen, options.key(), &ChosenScheduler::key) == 0) {
+      chosen.push_back({&scheduler, std::move(options)});
+    }
+    return absl::OkStatus();
+  };
+
+  const std::vector<Scheduler>& schedulers = builtin_schedulers();
+  for (string_view choice : absl::StrSplit(list, ',', absl::SkipWhitespace())) {
+    choice = absl::StripAsciiWhitespace(choice);
+    const string_view name = choice_name(choice);
+    const auto found = std::ranges::find(schedulers, std::string(name), &Scheduler::name);
+    if (found != schedulers.end()) {
+      RETURN_IF_ERROR(choose(*found, choice));
+    } else if (choice == kAll) {
+      for (const Scheduler& scheduler : schedulers) {
+        if (scheduler.in_all) RETURN_IF_ERROR(choose(scheduler, scheduler.name));
+      }
+    } else if (name == kAll) {
+      return error("'all' takes no options; list the scheduler that has them beside it");
+    } else {
+      std::vector<std::string> known = {kAll};
+      for (const Scheduler& scheduler : schedulers) known.push_back(scheduler.name);
+      return unknown_name("scheduler", name, known);
+    }
+  }
+  if (chosen.empty()) return error("no scheduler is named; 'all' chooses every one");
+  return chosen;
+}
+
+}  // namespace bench_sched

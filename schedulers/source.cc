@@ -1,0 +1,15 @@
+// The order of the input: the baseline, and the way to judge another compiler's order.
+#include "schedulers/scheduler.h"
+
+namespace bench_sched {
+namespace {
+
+absl::StatusOr<Schedule> schedule(const Problem& problem, const Options& /*options*/) {
+  return Schedule{input_order(problem.kernel)};
+}
+
+}  // namespace
+
+Scheduler source_scheduler() { return {"source", "keeps the order of the input", {}, schedule}; }
+
+}  // namespace bench_sched
