@@ -17,6 +17,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-
                     -ffp-contract=off)
 # Clang 22 blames the callers of std::stable_sort for what libstdc++ 12 uses inside it.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+# GCC 12 imagines overlapping copies in std::string's insert() and operator+ when it optimises.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 
 find_package(absl REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
