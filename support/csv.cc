@@ -4,6 +4,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 
 // The text is in memory already, so a reading thread would gain nothing.
@@ -122,6 +123,7 @@ void read_rows(absl::Span<const std::string> lines, CsvTable& table) {
     const auto names = [](string_view cell, string_view name) { return column_name(cell) == name; };
     if (absl::c_equal(row.cells, table.header, names)) continue;
     if (row.status.ok() && row.cells.size() > table.header.size()) {
+      row.overflows = true;
       row.status = error(row.cells.size(), " cells under a header of ", table.header.size(),
                          "; put a cell that holds the separator in double quotes");
     }
@@ -159,11 +161,26 @@ absl::StatusOr<double> CsvTable::real(string_view what, string_view cell) const 
   return *number;
 }
 
+string_view CsvTable::whole(string_view cell) {
+  // Three zeros may be thousands, and stay.
+  for (const string_view zeros : {".0", ",0", ".00", ",00"}) {
+    if (absl::ConsumeSuffix(&cell, zeros)) break;
+  }
+  return cell;
+}
+
 absl::StatusOr<int64_t> CsvTable::integer(string_view what, string_view cell, int64_t low,
                                           int64_t high) {
-  // Three zeros may be thousands, and are refused.
-  for (const string_view zeros : {".0", ",0", ".00", ",00"}) absl::ConsumeSuffix(&cell, zeros);
-  return parse_integer(what, cell, low, high);
+  return parse_integer(what, whole(cell), low, high);
+}
+
+bool has_csv_header(string_view text, absl::Span<const string_view> keys) {
+  size_t lines = 0;
+  for (const string_view line : absl::StrSplit(text, '\n')) {
+    if (++lines > kMaxTitleLines) break;
+    if (CsvTable table; read_header(std::string(line), keys, table)) return true;
+  }
+  return false;
 }
 
 absl::StatusOr<CsvTable> parse_csv(string_view text, string_view file,

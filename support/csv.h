@@ -23,6 +23,7 @@ struct CsvRow {
   int line = 0;
   std::vector<std::string> cells;  // Without the spaces and quotes around them.
   absl::Status status;             // Why the row is malformed, without its place.
+  bool overflows = false;          // Its only fault is to have more cells than the header.
 
   // Empty where the table lacks the column, or the row ends before it.
   string_view operator[](CsvColumn column) const {
@@ -44,12 +45,17 @@ struct CsvTable {
   absl::StatusOr<double> real(string_view what, string_view cell) const;
   static absl::StatusOr<int64_t> integer(string_view what, string_view cell, int64_t low,
                                          int64_t high);
+  // The cell without decimals that are all zeros.
+  static string_view whole(string_view cell);
 };
 
 // The header is the first line that has a column named in `keys`; what stands above it is a title.
 // It decides whether commas, semicolons or tabs separate cells. A comment starts with "# ".
 absl::StatusOr<CsvTable> parse_csv(string_view text, string_view file,
                                    absl::Span<const string_view> keys);
+
+// Whether parse_csv() would find a header. It reads no row.
+bool has_csv_header(string_view text, absl::Span<const string_view> keys);
 
 // Users' text as one cell, which parse_csv() reads back unchanged. It gets an apostrophe in front
 // where a spreadsheet would take it for a formula, so write numbers without this.
