@@ -17,8 +17,11 @@ struct Workload {
   std::filesystem::path path;  // Empty for a built-in one.
 };
 
-// `name` is a built-in name with options, a file, or a folder to search. Sorted by key.
-absl::StatusOr<std::vector<Workload>> find_workloads(string_view name);
+// `name` is a built-in name with options, a file, or a folder to search; a relative path starts at
+// `base`. Sorted by key. `warnings` gains lines for standard error, such as what a search skipped.
+absl::StatusOr<std::vector<Workload>> find_workloads(string_view name,
+                                                     std::vector<std::string>* warnings = nullptr,
+                                                     const std::filesystem::path& base = {});
 
 // The kernels in file order, finished (ir/finish.h).
 absl::StatusOr<std::vector<ImportedKernel>> read_workload(const Workload& workload);

@@ -21,7 +21,8 @@ Builder::Builder(const std::string& name, Dim3 grid, Dim3 block) : block_(kernel
 
 Word Builder::parameter(Parameter parameter) {
   std::vector<Parameter>& all = kernel_.parameters;
-  parameter.offset = all.empty() ? 0 : round_up(all.back().offset + all.back().size, parameter.size);
+  parameter.offset =
+      all.empty() ? 0 : round_up(all.back().offset + all.back().size, parameter.size);
   parameter.position = all.size();
   all.push_back(std::move(parameter));
   return Operand::constant(all.back().offset);
@@ -41,6 +42,7 @@ ObjectId Builder::add_object(MemoryObject object, bool read_only) {
 }
 
 Array Builder::buffer(const std::string& name, int64_t words, bool read_only) {
+  if (words > int64_t{1} << 31) fail("these options make ", name, " larger than 8 GiB");
   const ObjectId id = add_object({.name = name, .size = 4 * uint64_t(words)}, read_only);
   return {id, parameter({.name = name, .kind = Parameter::Kind::Pointer, .size = 8, .object = id})};
 }
@@ -125,6 +127,12 @@ Address Builder::at(const Array& array, const Word& index) {
   const Operand pointer = Operand::list(fresh_values(2));
   emit(Opcode::IMadWide, {pointer}, {index, 4, array.pointer});
   return {array.object, pointer};
+}
+
+Address Builder::same_index(const Address& address, const Array& other) {
+  const auto distance =
+      static_cast<int64_t>(object(other.object).address - object(address.object).address);
+  return {other.object, address.base, address.offset + distance};
 }
 
 void Builder::advance(const Address& address, int words) {

@@ -19,11 +19,16 @@ struct Word : Operand {
   Word(const Operand& operand) : Operand(operand) {}
   Word(ValueId id) : Operand(id) {}
   Word(int number) : Operand(immediate(static_cast<uint32_t>(number))) {}
+  Word(int64_t number) : Word(static_cast<int>(number)) {}
   Word(float number) : Operand(f32(number)) {}
   Word(Special which) : Operand(special(which)) {}
 };
 
 using Values = std::vector<ValueId>;
+
+inline Values slice(const Values& values, int first, int count) {
+  return {values.begin() + first, values.begin() + first + count};
+}
 
 // A word of an array: a register part, and a constant part that folds into the access.
 struct Address {
@@ -74,6 +79,9 @@ class Builder {
   ValueId fsub(const Word& a, const Word& b) { return fadd(a, b.negated()); }
   ValueId fmul(const Word& a, const Word& b) { return op(Opcode::FMul, {a, b}); }
   ValueId fma(const Word& a, const Word& b, const Word& c) { return op(Opcode::FFma, {a, b, c}); }
+  void accumulate(ValueId sum, const Word& a, const Word& b) {
+    emit(Opcode::FFma, {sum}, {a, b, sum});
+  }
   ValueId to_float(const Word& a);
   ValueId compare(const Word& a, Condition condition, const Word& b,
                   RegFile file = RegFile::Predicate);
@@ -83,6 +91,8 @@ class Builder {
   ValueId global_index(int axis = 0);
 
   Address at(const Array& array, const Word& index);
+  // The same word of another shared array, from the same register.
+  Address same_index(const Address& address, const Array& other);
   // Moves a loop's address on by so many words.
   void advance(const Address& address, int words);
   ValueId load(const Address& from) { return load(from, 1)[0]; }
@@ -119,6 +129,10 @@ class Builder {
   BlockId block_;
   bool converged_ = true;
 };
+
+inline Dim3 dim(int64_t x, int64_t y = 1) {
+  return {static_cast<uint32_t>(x), static_cast<uint32_t>(y)};
+}
 
 // Refuses an option that is not a multiple of `unit`, or not a power of two.
 void require_multiple(string_view option, int64_t value, int64_t unit);

@@ -1,5 +1,8 @@
 // Seeded random kernels, to stress schedulers and the allocator. Instructions read and overwrite
 // a fixed set of variables, so the pressure in input order stays near the size of that set.
+#include <algorithm>
+#include <utility>
+
 #include "support/hash.h"
 #include "workloads/builtin/builder.h"
 #include "workloads/builtin/registry.h"
@@ -24,7 +27,7 @@ class Generator {
   explicit Generator(const Options& options)
       : options_(options),
         random_(options["seed"]),
-        b_("random", {static_cast<uint32_t>(options["groups"])}, {kThreads}),
+        b_("random", dim(options["groups"]), dim(kThreads)),
         memory_(options["memory"]),
         vectors_(options["vectors"]),
         guards_(options["guards"]),
@@ -56,6 +59,9 @@ class Generator {
     for (int i = 0; i < options_["predicates"]; ++i) {
       add(predicates_, b_.compare(thread_, Condition::Lt, random_.between(1, kThreads)));
     }
+    for (int i = 0; i < options_["accumulators"]; ++i) {
+      add(accumulators_, b_.variable(thread_, RegFile::Accumulator));
+    }
     if (uniform_ == 0) return;
     for (int i = 0; i < options_["uniforms"]; ++i) {
       add(uniforms_, b_.op(O::IAdd, {parameter_, i}, RegFile::Uniform));
@@ -68,7 +74,7 @@ class Generator {
   // Every variable reaches a store.
   void epilogue() {
     const ValueId sum = b_.variable(0);
-    for (const Pool* pool : {&words_, &uniforms_}) {
+    for (const Pool* pool : {&words_, &uniforms_, &accumulators_}) {
       for (const ValueId word : pool->variables) b_.emit(O::Xor, {sum}, {sum, word});
     }
     for (const Pool* pool : {&predicates_, &uniform_predicates_}) {
@@ -89,25 +95,33 @@ class Generator {
       loops -= inner_loops;
       branches -= inner_branches;
       const auto body = [&] { region(inner_loops, inner_branches, depth + 1); };
+      const bool diverges = random_.percent(options_["divergence"]);
+      const bool marked = diverges && random_.percent(options_["reconverge"]);
+      const ValueId lanes = marked ? b_.op(O::Diverge, {}, RegFile::Barrier) : ValueId();
+      const bool outside = std::exchange(whole_group_, whole_group_ && is_loop && !diverges);
       if (is_loop) {
-        b_.loop(trip_count(), 1, [&](ValueId) { body(); });
+        b_.loop(trip_count(diverges), 1, [&](ValueId) { body(); });
       } else if (random_.percent(50)) {
-        b_.when(branch_condition(), body);
+        b_.when(branch_condition(diverges), body);
       } else {
-        b_.when(branch_condition(), body, [&] { straight_code(); });
+        b_.when(branch_condition(diverges), body, [&] { straight_code(); });
       }
+      whole_group_ = outside;
+      if (marked) b_.emit(O::Reconverge, {}, {lanes});
       straight_code();
     }
   }
 
-  Word trip_count() {
+  Word trip_count(bool diverges) {
     const int trips = random_.between(1, options_["trips"]);
-    if (random_.percent(70)) return trips;
+    if (!diverges) return trips;
     return b_.op(O::IMin, {thread_, trips});  // The first lanes leave early.
   }
 
-  Word branch_condition() {
-    return read(uniform_ > 0 && random_.percent(40) ? uniform_predicates_ : predicates_);
+  Word branch_condition(bool diverges) {
+    if (diverges) return read(predicates_);
+    if (uniform_ > 0) return read(uniform_predicates_);
+    return b_.compare(parameter_, Condition::Gt, random_.between(0, 5));
   }
 
   void straight_code() {
@@ -144,6 +158,11 @@ class Generator {
     const size_t first = pick(words_);
     const Word a = read(words_, first);
     const Word other = any_word();
+    if (!accumulators_.variables.empty() && random_.percent(30)) {
+      const ValueId sum = read(accumulators_).value();
+      b_.emit(O::FFma, {sum}, {a, other, sum});
+      return 1;
+    }
     const size_t flag = pick(predicates_);
     const Word old_flag = read(predicates_, flag);
     switch (random_.below(6)) {
@@ -192,7 +211,7 @@ class Generator {
   int access() {
     const int words = random_.percent(vectors_) ? 2 << random_.below(2) : 1;
     const uint32_t kind = random_.below(20);
-    if (kind == 0 && b_.converged()) {
+    if (kind == 0 && whole_group_) {
       b_.barrier();
       return 1;
     }
@@ -272,7 +291,8 @@ class Generator {
   Random random_;
   Builder b_;
   const uint32_t memory_, vectors_, guards_, uniform_;  // Percentages.
-  Pool words_, predicates_, uniforms_, uniform_predicates_;
+  Pool words_, predicates_, uniforms_, uniform_predicates_, accumulators_;
+  bool whole_group_ = true;  // Every thread of the group gets here, so it may meet at a barrier.
   Array table_;
   Address places_[3];  // The thread's own in the input, the output and shared memory.
   Word parameter_;
@@ -297,10 +317,13 @@ Builtin random_workload() {
            {"instructions", 24, 1, 900'000, "in each block, roughly"},
            {"loops", 2, 0, 1000, "loops; with no loops and no branches there is one block"},
            {"branches", 2, 0, 1000, "ifs, half of them with an else"},
+           {"divergence", 50, 0, 100, "percent of loops and ifs on which lanes may disagree"},
+           {"reconverge", 30, 0, 100, "percent of those that hold a barrier register"},
            {"trips", 4, 1, 64, "the most trips of a loop"},
            {"live", 24, 1, 10'000, "vector values that are live throughout"},
            {"predicates", 3, 1, 64, "predicates that are live throughout, in each file"},
            {"uniforms", 6, 1, 256, "uniform values that are live throughout"},
+           {"accumulators", 0, 0, 256, "accumulator registers that are live throughout"},
            {"memory", 15, 0, 100, "percent of instructions that access memory"},
            {"vectors", 30, 0, 100, "percent of accesses that move two or four words"},
            {"guards", 10, 0, 100, "percent of instructions under a guard"},

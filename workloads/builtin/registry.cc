@@ -6,7 +6,11 @@ namespace bench_sched {
 
 const std::vector<Builtin>& builtin_workloads() {
   static const std::vector<Builtin> all = {
-      random_workload(),
+      attention_workload(),     expression_tree_workload(), fft_workload(),
+      gemm_workload(),          mandelbrot_workload(),      nbody_workload(),
+      pointer_chase_workload(), random_workload(),          reduction_workload(),
+      shading_workload(),       stencil_workload(),         tensor_gemm_workload(),
+      transpose_workload(),
   };
   return all;
 }

@@ -26,6 +26,18 @@ const Builtin* find_builtin(string_view choice);
 // The finished kernel for a name with options, such as "random:seed=7:live=60".
 absl::StatusOr<Kernel> build_builtin(string_view choice);
 
+Builtin attention_workload();
+Builtin expression_tree_workload();
+Builtin fft_workload();
+Builtin gemm_workload();
+Builtin mandelbrot_workload();
+Builtin nbody_workload();
+Builtin pointer_chase_workload();
 Builtin random_workload();
+Builtin reduction_workload();
+Builtin shading_workload();
+Builtin stencil_workload();
+Builtin tensor_gemm_workload();
+Builtin transpose_workload();
 
 }  // namespace bench_sched

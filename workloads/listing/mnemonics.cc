@@ -127,9 +127,8 @@ constexpr Mnemonic kMnemonics[] = {
 // clang-format on
 
 const Mnemonic* find_exactly(string_view name) {
-  const auto* row = std::ranges::lower_bound(kMnemonics, name, {}, [](const Mnemonic& mnemonic) {
-    return string_view(mnemonic.name);
-  });
+  const auto* row = std::ranges::lower_bound(
+      kMnemonics, name, {}, [](const Mnemonic& mnemonic) { return string_view(mnemonic.name); });
   return row != std::end(kMnemonics) && row->name == name ? row : nullptr;
 }
 

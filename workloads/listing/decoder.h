@@ -1,0 +1,68 @@
+// What decode.cc, which has the forms of arithmetic, shares with decode_memory.cc.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "workloads/listing/decode.h"
+#include "workloads/listing/mnemonics.h"
+
+namespace bench_sched::listing {
+
+// A form first puts the tokens in the order of our opcode, and then has them read.
+class Decoder {
+ public:
+  Decoder(Statement statement, Registers& registers);
+  Instruction run(std::string& target);
+
+ private:
+  using Form = Mnemonic::Form;
+
+  bool has(string_view suffix) const;
+  // The enumerators whose names are among the suffixes, in order.
+  template <typename Enum>
+  std::vector<Enum> named() const;
+  // The first of the suffixes that is a number; 0 if none.
+  int64_t numeric_suffix() const;
+
+  void split_results();
+  void keep_sources(std::initializer_list<size_t> order);
+  void drop_sources_unless(bool (*keep)(const Token&));
+  void give_up();
+  void read_operands();
+
+  void arithmetic();
+  void add();
+  void multiply_add();
+  void lea();
+  void shift();
+  void compare();
+  void half();
+  void convert();
+  void special();
+  void shuffle();
+  void vote();
+  void matrix();
+  void branch(std::string& target);
+
+  void memory();
+  void image();
+  Space space() const;
+  uint32_t access_size() const;
+  void add_access(const Token& address, MemoryAccess access);
+
+  Registers& registers_;
+  std::string name_;  // In upper case, as are the suffixes.
+  std::vector<std::string> suffixes_;
+  const Mnemonic* sass_ = nullptr;  // Null for our own opcodes and unknown ones.
+  bool results_given_;
+  std::vector<Token> results_;
+  std::vector<Token> sources_;
+  // How many words they have, where the signature does not tell.
+  int result_words_ = 0;
+  std::vector<int> source_words_;
+  Type number_type_ = Type::U32;
+  Instruction inst_;
+};
+
+}  // namespace bench_sched::listing

@@ -1,0 +1,144 @@
+#include "workloads/suite.h"
+
+#include <absl/algorithm/container.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
+
+#include <map>
+#include <tuple>
+
+#include "support/csv.h"
+#include "support/file.h"
+#include "support/text.h"
+
+namespace bench_sched {
+namespace {
+
+namespace fs = std::filesystem;
+
+enum class Column : uint8_t {
+  Workload,
+  Name,
+  Kernel,
+  Grid,
+  Block,
+  Shared,
+  Params,
+  MaxRegisters,
+  MeasuredMs,
+  Count
+};
+
+constexpr EnumArray<Column, const char*> kColumnNames = {{"workload", "name", "kernel", "grid",
+                                                          "block", "shared", "params",
+                                                          "max_registers", "measured_ms"}};
+
+using Columns = EnumArray<Column, CsvColumn>;
+
+// "0=4096 alpha=1.5". A comma separates two where a name follows it, and else marks decimals.
+absl::Status read_parameters(const CsvTable& table, string_view cell, LaunchRequest& launch) {
+  std::string text =
+      absl::StrJoin(absl::StrSplit(cell, absl::ByAnyChar(" \t\n;"), absl::SkipEmpty()), " ");
+  absl::StrReplaceAll({{" = ", "="}, {" =", "="}, {"= ", "="}}, &text);
+  for (const string_view word : absl::StrSplit(text, ' ', absl::SkipEmpty())) {
+    const size_t before = launch.parameters.size();
+    for (const string_view part : absl::StrSplit(word, ',', absl::SkipEmpty())) {
+      const std::pair<std::string, std::string> pair =
+          absl::StrSplit(part, absl::MaxSplits('=', 1));
+      if (!pair.first.empty() && !pair.second.empty()) {
+        launch.parameters.push_back(pair);
+      } else if (launch.parameters.size() > before && parse_integer(part)) {
+        std::string& value = launch.parameters.back().second;
+        RETURN_IF_ERROR(table.real("params", absl::StrCat(value, ",", part)).status());
+        absl::StrAppend(&value, ".", part);
+      } else {
+        return error("params: expected POSITION=VALUE or NAME=VALUE, not ", quoted(word));
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status read_cells(const CsvTable& table, const Columns& columns, const CsvRow& cells,
+                        SuiteRow& row) {
+  const auto cell = [&](Column column) { return cells[columns[column]]; };
+  if (const string_view text = cell(Column::Grid); !text.empty()) {
+    ASSIGN_OR_RETURN(row.launch.grid, parse_dim3("grid", CsvTable::whole(text)));
+  }
+  if (const string_view text = cell(Column::Block); !text.empty()) {
+    ASSIGN_OR_RETURN(row.launch.block, parse_dim3("block", CsvTable::whole(text)));
+  }
+  if (const string_view text = cell(Column::Shared); !text.empty()) {
+    ASSIGN_OR_RETURN(row.launch.dynamic_shared, CsvTable::integer("shared", text, 0, INT32_MAX));
+  }
+  if (const string_view text = cell(Column::MaxRegisters); !text.empty()) {
+    ASSIGN_OR_RETURN(row.max_registers, CsvTable::integer("max_registers", text, 1, 65535));
+  }
+  if (const string_view text = cell(Column::MeasuredMs); !text.empty()) {
+    ASSIGN_OR_RETURN(row.measured_ms, table.real("measured_ms", text));
+    if (*row.measured_ms <= 0) return error("measured_ms: ", quoted(text), " is not above 0");
+  }
+  return read_parameters(table, cell(Column::Params), row.launch);
+}
+
+absl::Status find_row_workloads(const fs::path& folder, SuiteRow& row,
+                                std::vector<std::string>& warnings) {
+  // A suite that was written on Windows.
+  const std::string name = absl::StrReplaceAll(row.workload, {{"\\", "/"}});
+  ASSIGN_OR_RETURN(row.workloads, find_workloads(name, &warnings, folder));
+  for (Workload& workload : row.workloads) {
+    if (workload.path.empty()) continue;
+    const fs::path relative =
+        fs::absolute(workload.path)
+            .lexically_normal()
+            .lexically_proximate(fs::absolute(folder / ".").lexically_normal());
+    workload.key = relative.generic_string();
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Suite> read_suite(const fs::path& path) {
+  const std::string file = path.string();
+  ASSIGN_OR_RETURN(const std::string text, read_text_file(path));
+  ASSIGN_OR_RETURN(const CsvTable table, parse_csv(text, file, {kColumnNames[Column::Workload]}));
+  if (table.rows.empty())
+    return error(place(file, table.header_line), ": no launch follows the header");
+
+  Suite suite;
+  Columns columns;
+  for (const Column column : all_of_enum<Column>()) {
+    ASSIGN_OR_RETURN(columns[column], table.column({kColumnNames[column]}));
+  }
+  const std::vector<std::string> known(kColumnNames.begin(), kColumnNames.end());
+  for (const std::string& name : table.header) {
+    if (name.empty() || absl::c_linear_search(known, name)) continue;
+    suite.warnings.push_back(absl::StrCat(place(file, table.header_line), ": ignored: ",
+                                          unknown_name("column", name, known).message()));
+  }
+
+  std::map<std::tuple<std::string, std::string, std::string>, int> first_line;
+  for (const CsvRow& cells : table.rows) {
+    SuiteRow row{.line = cells.line,
+                 .workload = std::string(cells[columns[Column::Workload]]),
+                 .name = std::string(cells[columns[Column::Name]]),
+                 .kernel = std::string(cells[columns[Column::Kernel]])};
+    absl::Status status = cells.status;
+    if (status.ok()) status = read_cells(table, columns, cells, row);
+    if (status.ok()) status = find_row_workloads(path.parent_path(), row, suite.warnings);
+    // These make the key of its results.
+    const auto [first, added] =
+        first_line.try_emplace({row.workload, row.kernel, row.name}, row.line);
+    if (status.ok() && !added) {
+      status = error("line ", first->second,
+                     " has the same workload, kernel and name; give each launch a name of its own");
+    }
+    if (!status.ok()) row.status = error(place(file, row.line), ": ", status.message());
+    suite.rows.push_back(std::move(row));
+  }
+  return suite;
+}
+
+}  // namespace bench_sched

@@ -1,0 +1,156 @@
+#include "workloads/workload.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+
+#include "ir/text.h"
+#include "support/file.h"
+#include "support/text.h"
+#include "workloads/builtin/registry.h"
+#include "workloads/listing/listing.h"
+#include "workloads/ptx/import.h"
+
+namespace bench_sched {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Format {
+  const char* extension;
+  const char* name;
+  // Null for a format that users may well try, but that cannot be read.
+  absl::StatusOr<std::vector<ImportedKernel>> (*read)(string_view text, string_view file) = nullptr;
+  // For an extension that other files have too: whether one that a search finds is a workload.
+  bool (*recognises)(string_view text) = nullptr;
+};
+
+constexpr Format kFormats[] = {
+    {".ptx", "PTX", import_ptx},
+    {kTextExtension, "the text form", read_text},
+    {".csv", "a listing", read_listing, is_listing},
+    {".mir", "LLVM's machine IR"},
+    {".spv", "SPIR-V"},
+    {".cubin", "a CUDA binary"},
+    {".sass", "SASS disassembly"},
+};
+
+const Format* format_of(const fs::path& path) {
+  const std::string extension = absl::AsciiStrToLower(path.extension().string());
+  for (const Format& format : kFormats) {
+    if (extension == format.extension) return &format;
+  }
+  return nullptr;
+}
+
+std::string readable_extensions() {
+  std::vector<string_view> extensions;
+  for (const Format& format : kFormats) {
+    if (format.read != nullptr) extensions.emplace_back(format.extension);
+  }
+  return absl::StrJoin(extensions, ", ");
+}
+
+absl::Status check_readable(const fs::path& path) {
+  const Format* format = format_of(path);
+  if (format != nullptr && format->read != nullptr) return absl::OkStatus();
+  return error(path.string(), ": ",
+               format != nullptr ? absl::StrCat("this version cannot read ", format->name)
+                                 : "its extension names no format of kernels",
+               "; it reads ", readable_extensions());
+}
+
+// A file that cannot be read counts, so that its row tells why.
+bool is_workload(const fs::path& path, const Format& format) {
+  if (format.recognises == nullptr) return format.read != nullptr;
+  const absl::StatusOr<std::string> text = read_text_file(path);
+  return !text.ok() || format.recognises(*text);
+}
+
+absl::StatusOr<std::vector<Workload>> search(const fs::path& folder,
+                                             std::vector<std::string>& warnings) {
+  std::vector<Workload> found;
+  std::vector<std::string> skipped;
+  try {
+    for (fs::recursive_directory_iterator entry(folder), end; entry != end; ++entry) {
+      const fs::path& path = entry->path();
+      if (absl::StartsWith(path.filename().string(), ".")) {
+        entry.disable_recursion_pending();
+        continue;
+      }
+      const Format* format = format_of(path);
+      if (format == nullptr || entry->is_directory()) continue;
+      std::string key = path.lexically_relative(folder).generic_string();
+      if (is_workload(path, *format)) {
+        found.push_back({std::move(key), path});
+      } else {
+        skipped.push_back(std::move(key));
+      }
+    }
+  } catch (const fs::filesystem_error& failure) {
+    return error(folder.string(), ": cannot search the folder: ", failure.code().message());
+  }
+  if (!skipped.empty()) {
+    warnings.push_back(
+        absl::StrCat(folder.string(), ": skipped ", bench_sched::quoted(std::ranges::min(skipped)),
+                     skipped.size() > 1 ? absl::StrCat(" and ", skipped.size() - 1, " more") : "",
+                     ": no kernels in a format that can be read; name a file to learn why"));
+  }
+  if (found.empty()) {
+    return error(folder.string(), ": the folder holds no workload (", readable_extensions(), ")");
+  }
+  std::ranges::sort(found, {}, &Workload::key);
+  return found;
+}
+
+absl::Status not_found(string_view name, const fs::path& path) {
+  // Options may hold a point, so only what stands before them tells a path from a name.
+  if (choice_name(name).find_first_of("./\\") != string_view::npos) {
+    return error(path.string(), ": no such file or folder");
+  }
+  std::vector<std::string> known;
+  for (const Builtin& builtin : builtin_workloads()) known.push_back(builtin.name);
+  return unknown_name("workload", choice_name(name), known);
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Workload>> find_workloads(string_view name,
+                                                     std::vector<std::string>* warnings,
+                                                     const fs::path& base) {
+  std::vector<std::string> unwanted;
+  if (warnings == nullptr) warnings = &unwanted;
+  if (name.empty()) return error("the workload has no name");
+
+  const fs::path path = base / std::string(name);
+  std::error_code problem;
+  const fs::file_status status = fs::status(path, problem);
+  if (const Builtin* builtin = find_builtin(name)) {
+    if (fs::is_directory(status)) {
+      warnings->push_back(absl::StrCat(quoted(name), " is the built-in workload; write ./", name,
+                                       " for the folder"));
+    }
+    ASSIGN_OR_RETURN(const Options options, Options::parse(name, builtin->options));
+    return std::vector<Workload>{{.key = options.key()}};
+  }
+  if (status.type() == fs::file_type::not_found) return not_found(name, path);
+  if (problem) return error(path.string(), ": ", problem.message());
+  if (fs::is_directory(status)) return search(path, *warnings);
+  RETURN_IF_ERROR(check_readable(path));
+  return std::vector<Workload>{{path.filename().string(), path}};
+}
+
+absl::StatusOr<std::vector<ImportedKernel>> read_workload(const Workload& workload) {
+  if (workload.path.empty()) {
+    std::vector<ImportedKernel> kernels;
+    kernels.push_back({std::string(choice_name(workload.key)), build_builtin(workload.key)});
+    return kernels;
+  }
+  RETURN_IF_ERROR(check_readable(workload.path));
+  ASSIGN_OR_RETURN(const std::string text, read_text_file(workload.path));
+  return format_of(workload.path)->read(text, workload.path.string());
+}
+
+}  // namespace bench_sched
