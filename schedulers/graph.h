@@ -99,7 +99,7 @@ class DependenceGraph {
     std::vector<uint32_t> starts = {0};
 
     absl::Span<const Edge> operator[](NodeId node) const {
-      return {edges.data() + starts[node.index], edges.data() + starts[node.index + 1]};
+      return {edges.data() + starts[node.index], starts[node.index + 1] - starts[node.index]};
     }
     // Sorts and merges the edges pushed since the last call, which are one node's.
     void close_list();

@@ -129,7 +129,7 @@ absl::Span<const NodeId> PressureTracker::place(NodeId node) {
     const bool ended = would_end(value);
     ++value.placed_readers;
     const int deaths = int{would_end(value)} - int{ended};
-    if (deaths == 0) continue;  // It is otherwise at most twice for each value.
+    if (deaths == 0) continue;  // So the readers are visited at most twice.
     for (const NodeId reader :
          absl::MakeSpan(readers_).subspan(value.first_reader, value.readers)) {
       if (placed_[reader]) continue;

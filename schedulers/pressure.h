@@ -82,7 +82,8 @@ class PressureTracker {
   };
 
   absl::Span<const LocalId> reads(NodeId node) const {
-    return {reads_.data() + first_read_[node.index], reads_.data() + first_read_[node.index + 1]};
+    const uint32_t first = first_read_[node.index];
+    return {reads_.data() + first, first_read_[node.index + 1] - first};
   }
   void list_readers();
   // Whether an unplaced reader, placed next, would be the value's last.
