@@ -3,6 +3,7 @@
 #include <absl/algorithm/container.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
@@ -171,7 +172,15 @@ string_view CsvTable::whole(string_view cell) {
 
 absl::StatusOr<int64_t> CsvTable::integer(string_view what, string_view cell, int64_t low,
                                           int64_t high) {
-  return parse_integer(what, whole(cell), low, high);
+  cell = whole(cell);
+  // A whole number has no decimals, so groups of three digits are thousands. "1.000" may be either.
+  const std::vector<string_view> groups = absl::StrSplit(cell, absl::ByAnyChar(",. "));
+  const auto is_group = [](string_view digits) { return digits.size() == 3; };
+  const bool grouped = groups.size() > 1 && !groups[0].empty() && groups[0].size() <= 3 &&
+                       groups[0][0] != '0' &&
+                       std::all_of(groups.begin() + 1, groups.end(), is_group) &&
+                       (groups.size() > 2 || groups[1] != "000");
+  return parse_integer(what, grouped ? absl::StrJoin(groups, "") : std::string(cell), low, high);
 }
 
 bool has_csv_header(string_view text, absl::Span<const string_view> keys) {

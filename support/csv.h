@@ -41,7 +41,8 @@ struct CsvTable {
   // The column with one of these names. Fails if there are two.
   absl::StatusOr<CsvColumn> column(absl::Span<const string_view> names) const;
 
-  // Numbers as spreadsheets write them: "1,5" and "64.0" too. An error begins with `what`.
+  // Numbers as spreadsheets write them: "1,5", "64.0" and a whole "16,384" too. An error begins
+  // with `what`.
   absl::StatusOr<double> real(string_view what, string_view cell) const;
   static absl::StatusOr<int64_t> integer(string_view what, string_view cell, int64_t low,
                                          int64_t high);

@@ -99,7 +99,7 @@ class Expansion {
     const bool packed = !fp64 && has(TimingClass::Half);
     const size_t words = fp64 ? 2 : 1;
     const Opcode opcode = fp64 ? O::DFma : packed ? O::HFma : O::FFma;
-    const size_t work_each = fp64 ? 4 : packed ? 2 : 1;
+    const size_t work_each = packed ? 2 : 1;
 
     const Operand& addend = original_.sources[2];
     std::vector<Operand> sums;

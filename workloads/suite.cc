@@ -1,9 +1,11 @@
 #include "workloads/suite.h"
 
 #include <absl/algorithm/container.h>
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
 
 #include <map>
 #include <tuple>
@@ -76,7 +78,9 @@ absl::Status read_cells(const CsvTable& table, const Columns& columns, const Csv
     ASSIGN_OR_RETURN(row.max_registers, CsvTable::integer("max_registers", text, 1, 65535));
   }
   if (const string_view text = cell(Column::MeasuredMs); !text.empty()) {
-    ASSIGN_OR_RETURN(row.measured_ms, table.real("measured_ms", text));
+    ASSIGN_OR_RETURN(row.measured_ms,
+                     table.real("measured_ms",
+                                absl::StripTrailingAsciiWhitespace(absl::StripSuffix(text, "ms"))));
     if (*row.measured_ms <= 0) return error("measured_ms: ", quoted(text), " is not above 0");
   }
   return read_parameters(table, cell(Column::Params), row.launch);

@@ -124,7 +124,7 @@ Kernel mandelbrot(const Options& options) {
     const ValueId square = b.fma(re, re, b.fmul(im, im));
     const ValueId more = b.op(Opcode::FCmp, {square, 4.0F, b.compare(trips, Condition::Lt, limit)},
                               RegFile::Predicate);
-    b.last().type = Type::F32;
+
     b.last().condition = Condition::Lt;
     b.last().combine = Combine::And;
     return more;

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/convert.h"
 #include "support/text.h"
 #include "workloads/listing/decoder.h"
 
@@ -21,10 +22,6 @@ using Kind = Token::Kind;
 Token integer(int64_t number) { return {.kind = Kind::Integer, .number = number}; }
 
 bool is_discard(const Token& token) { return token.is_register() && token.number == Token::kZero; }
-
-bool is_wide(Type type) { return type == Type::U64 || type == Type::S64 || type == Type::F64; }
-
-bool is_float(Type type) { return type >= Type::F16; }
 
 // Infinity and NaN aside, which no loaded constant needs.
 uint32_t half_bits(const Token& token) {
@@ -216,25 +213,25 @@ void Decoder::branch(std::string& target) {
   }
 }
 
-void Decoder::arithmetic() {
+// SASS is signed unless it says otherwise, and our opcodes are unsigned.
+Type Decoder::integer_type() const {
   const std::vector<Type> types = named<Type>();
-  const TimingClass timing = info(inst_.opcode).timing;
-  if (timing == TimingClass::Float || timing == TimingClass::Transcendental ||
-      inst_.opcode == O::FMin || inst_.opcode == O::FMax || inst_.opcode == O::FCmp) {
-    inst_.type = number_type_ = Type::F32;
-  } else if (timing == TimingClass::Double || timing == TimingClass::DoubleFma) {
-    inst_.type = number_type_ = Type::F64;
-  } else if (const Modifiers modifiers = info(inst_.opcode).modifiers;
-             modifiers != Modifiers::None || sass_ != nullptr) {
-    // SASS is signed unless it says otherwise.
-    const bool is_signed =
-        types.empty() ? sass_ != nullptr : types[0] == Type::S32 || types[0] == Type::S64;
-    inst_.type = is_signed ? Type::S32 : Type::U32;
+  const bool is_signed =
+      types.empty() ? sass_ != nullptr : types[0] == Type::S32 || types[0] == Type::S64;
+  return is_signed ? Type::S32 : Type::U32;
+}
+
+void Decoder::arithmetic() {
+  number_type_ = source_type(inst_);
+  const Modifiers modifiers = info(inst_.opcode).modifiers;
+  if (number_type_ == Type::U32 &&
+      (modifiers == Modifiers::Sign || modifiers == Modifiers::Compare)) {
+    inst_.type = integer_type();
   }
   inst_.saturate = has("SAT");
   if (name_ == "FSEL" || name_ == "FSET") number_type_ = Type::F32;
 
-  switch (info(inst_.opcode).modifiers) {
+  switch (modifiers) {
     case Modifiers::Compare: return compare();
     case Modifiers::Conversion: return convert();
     case Modifiers::Work: return matrix();
@@ -263,6 +260,9 @@ void Decoder::arithmetic() {
     case Form::Special: return special();
     case Form::Shuffle: return shuffle();
     case Form::Vote: return vote();
+    case Form::Extend:
+      if (sources_.size() == 2) sources_.insert(sources_.begin() + 1, integer(0));
+      return;
     case Form::Permute: return keep_sources({0, 2, 1});
     case Form::Select: return keep_sources({2, 0, 1});
     case Form::Logic:
@@ -328,11 +328,13 @@ void Decoder::add() {
 void Decoder::multiply_add() {
   if (has("WIDE")) {
     inst_.opcode = O::IMadWide;
+    inst_.type = integer_type();
     result_words_ = 2;
     source_words_ = {1, 1, 2};
   } else if (has("HI")) {
     // It adds a pair, whose low word compilers keep at 0.
     inst_.opcode = O::IMadHigh;
+    inst_.type = integer_type();
     if (sources_.size() == 3 && sources_[2].is_register() && !is_discard(sources_[2])) {
       sources_[2].number += 1;
       sources_[2].words = 1;
@@ -361,6 +363,7 @@ void Decoder::shift() {
     return has("HI") ? keep_sources({0, 2, 1}) : keep_sources({0, 1});
   }
   inst_.opcode = has("HI") ? O::Shr : O::FunnelRight;
+  inst_.type = integer_type();
   return has("HI") ? keep_sources({2, 1}) : keep_sources({0, 2, 1});
 }
 
@@ -369,7 +372,7 @@ void Decoder::compare() {
   if (conditions.empty() && !has("MIN") && !has("MAX")) {
     fail("a compare needs a condition, as in ", name_, ".LT");
   }
-  if (inst_.type == Type::F64) source_words_ = {2, 2};
+  if (number_type_ == Type::F64) source_words_ = {2, 2};
   if (conditions.empty()) return give_up();
   inst_.condition = conditions[0];
   if (has("EX") && sources_.size() == 4) {
@@ -420,8 +423,8 @@ void Decoder::convert() {
                    : name_ == "FRND"           ? Rounding::Integral
                                                : Rounding::Nearest;
   if (inst_.type == Type::F64 || inst_.from == Type::F64) inst_.opcode = O::ConvertDouble;
-  result_words_ = is_wide(inst_.type) ? 2 : 1;
-  source_words_ = {is_wide(inst_.from) ? 2 : 1};
+  result_words_ = words_of(inst_.type);
+  source_words_ = {words_of(inst_.from)};
   number_type_ = inst_.from;
 }
 
@@ -488,11 +491,22 @@ void Decoder::matrix() {
   result_words_ = words(shape->m * shape->n, sum_bits);
   source_words_ = {words(shape->m * shape->k, bits), words(shape->k * shape->n, bits),
                    result_words_};
-  inst_.work = shape->m * shape->n * shape->k * bits / 16;
+  inst_.work = shape->m * shape->n * shape->k * (fp64 ? 16 : bits) / 16;
 }
 
 Instruction decode(Statement statement, Registers& registers, std::string& target) {
   return Decoder(std::move(statement), registers).run(target);
+}
+
+Type source_type(const Instruction& inst) {
+  if (info(inst.opcode).modifiers == Modifiers::Conversion) return inst.from;
+  const TimingClass timing = info(inst.opcode).timing;
+  if (timing == TimingClass::Double || timing == TimingClass::DoubleFma) return Type::F64;
+  const bool on_integer_unit =
+      inst.opcode == O::FMin || inst.opcode == O::FMax || inst.opcode == O::FCmp;
+  return timing == TimingClass::Float || timing == TimingClass::Transcendental || on_integer_unit
+             ? Type::F32
+             : Type::U32;
 }
 
 std::optional<Opcode> untyped_twin(Opcode opcode) {

@@ -20,6 +20,9 @@ struct Statement {
 // fail().
 Instruction decode(Statement statement, Registers& registers, std::string& target);
 
+// The float type that an instruction reads, or else an integer one.
+Type source_type(const Instruction& inst);
+
 // The opcode of the same cost that takes any operands, if there is one.
 std::optional<Opcode> untyped_twin(Opcode opcode);
 

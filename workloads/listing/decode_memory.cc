@@ -27,6 +27,7 @@ int words_of(const std::vector<Token>& tokens) { return tokens.empty() ? 0 : tok
 
 Space Decoder::space() const {
   switch (sass_ != nullptr ? sass_->form : Form::Plain) {
+    case Form::Global: return Space::Global;
     case Form::Shared: return Space::Shared;
     case Form::Private: return Space::Private;
     case Form::Constant: return Space::Constant;

@@ -24,6 +24,7 @@ class Decoder {
   std::vector<Enum> named() const;
   // The first of the suffixes that is a number; 0 if none.
   int64_t numeric_suffix() const;
+  Type integer_type() const;
 
   void split_results();
   void keep_sources(std::initializer_list<size_t> order);

@@ -100,7 +100,7 @@ constexpr Mnemonic kMnemonics[] = {
   {"S2R", O::ReadSpecial, F::Special, "read a special register"},
   {"S2UR", O::ReadSpecial, F::Special, "read a special register into a uniform one"},
   {"SEL", O::Select, F::Select, "select"},
-  {"SGXT", O::OtherInt, F::Plain, "sign extension"},
+  {"SGXT", O::BitExtract, F::Extend, "sign extension"},
   {"SHF", O::FunnelLeft, F::Shift, "funnel shift, .L or .R"},
   {"SHFL", O::ShuffleIndex, F::Shuffle, "shuffle; .IDX, .UP, .DOWN, .BFLY"},
   {"ST", O::Store, F::Generic, "store to a generic address"},

@@ -11,7 +11,7 @@ struct Mnemonic {
   // How its operands and suffixes are read.
   // clang-format off
   enum class Form : uint8_t {
-    Plain, Add, MultiplyAdd, Lea, Logic, Shift, Permute, Select, MinMax, Compare, Half,
+    Plain, Add, MultiplyAdd, Lea, Logic, Shift, Extend, Permute, Select, MinMax, Compare, Half,
     Transcendental, Convert, Special, Shuffle, Vote, Matrix,
     Global, Shared, Private, Constant, Generic, Copy, Image,
     Bare, Barrier, Wait, Branch, NotModelled,

@@ -5,9 +5,11 @@
 #include <set>
 #include <utility>
 
+#include "ir/convert.h"
 #include "ir/evaluate.h"
 #include "ir/liveness.h"
 #include "support/math.h"
+#include "workloads/listing/decode.h"
 
 namespace bench_sched::listing {
 namespace {
@@ -130,8 +132,7 @@ void infer_parameters(Kernel& kernel) {
   using Kind = Parameter::Kind;
   std::map<uint64_t, Parameter> found;
   for (const Instruction& inst : kernel.instructions) {
-    const bool converts = info(inst.opcode).modifiers == Modifiers::Conversion;
-    const bool floating = (converts ? inst.from : inst.type) >= Type::F16;
+    const bool floating = is_float(source_type(inst));
     for (size_t i = 0; i < inst.sources.size(); ++i) {
       if (!in_bank_zero(inst.sources[i])) continue;
       const uint64_t offset = round_down(inst.sources[i].bits, 4);
