@@ -1,0 +1,233 @@
+// Addresses and widths of accesses to shared, private and constant memory, and to images.
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <bit>
+#include <map>
+
+#include "workloads/ptx/known_bits.h"
+#include "workloads/ptx/layout.h"
+#include "workloads/ptx/passes.h"
+#include "workloads/ptx/rewriter.h"
+
+namespace bench_sched::ptx {
+namespace {
+
+using enum Opcode;
+
+class OffsetFolder {
+ public:
+  explicit OffsetFolder(Kernel& kernel) : out_(kernel), bits_(kernel, out_.cfg()) {}
+
+  void run() {
+    out_.for_each([&](Instruction& inst) {
+      for (MemoryAccess& access : inst.accesses) {
+        if (has_wide_addresses(access.space) || access.space == Space::Image) continue;
+        Operand& address = inst.sources[access.first_source];
+        const Terms terms = split(address, 0);
+        const auto offset = static_cast<int32_t>(terms.constant + access.offset);
+        if (!fits_in_access(offset)) continue;
+        address = terms.rest;
+        access.offset = offset;
+      }
+      if (inst.opcode == Load && !inst.guarded()) read_constant(inst);
+    });
+  }
+
+ private:
+  static constexpr int kDeepest = 5;
+
+  // A word as a sum, modulo 2^32.
+  struct Terms {
+    Operand rest;
+    uint32_t constant = 0;
+  };
+
+  Terms split(const Operand& word, int depth) {
+    if (const std::optional<uint32_t> number = number_in(word)) return {imm(0), *number};
+    const Instruction* inst = out_.definition(word);
+    if (inst == nullptr || word.modified() || depth == kDeepest || inst->sources.size() != 2 ||
+        out_.feeds_phi(word.value())) {
+      return {word};
+    }
+    const Opcode opcode = inst->opcode;
+    const Operand a = inst->sources[0];
+    const Operand b = inst->sources[1];
+    const std::optional<uint32_t> number = number_in(b);
+    // Compilers write a sum without carries as an "or".
+    const bool adds = opcode == IAdd || (opcode == Or && (bits_.of(a) & bits_.of(b)) == 0);
+    if (adds && number && !a.modified()) {
+      Terms terms = split(a, depth + 1);
+      terms.constant += *number;
+      return terms;
+    }
+
+    // The rest takes new arithmetic, which must not move into a loop.
+    const bool scales = number && (opcode == IMad || (opcode == Shl && *number < 32));
+    if ((!adds && !scales) || out_.where(word.value()).block != out_.block()) return {word};
+    const Terms left = split(a, depth + 1);
+    const Terms right = adds ? split(b, depth + 1) : Terms{b};
+    if (left.constant == 0 && right.constant == 0) return {word};
+    if (adds) return {out_.op(IAdd, {left.rest, right.rest}), left.constant + right.constant};
+    return {out_.op(opcode, {left.rest, b}),
+            opcode == Shl ? left.constant << *number : left.constant * *number};
+  }
+
+  void read_constant(Instruction& inst) {
+    const MemoryAccess access = inst.accesses[0];
+    if (access.space != Space::Constant || !is_imm(inst.sources[0], 0) || access.size < 4 ||
+        access.offset < 0 || access.offset % 4 != 0) {
+      return;
+    }
+    const MemoryObject* table =
+        access.object.valid() ? &out_.kernel().objects[access.object] : nullptr;
+    Words words;
+    for (uint64_t at = access.offset; words.size() < access.size / 4; at += 4) {
+      const bool known = table != nullptr && (at - table->address) / 4 < table->words.size();
+      words.push_back(known ? imm(table->words[(at - table->address) / 4])
+                            : Operand::constant(at, kVariableBank));
+    }
+    out_.replace(inst, words);
+  }
+
+  Rewriter out_;
+  const KnownBits bits_;
+};
+
+// Loads of shared memory between which nothing writes it.
+class LoadRun {
+ public:
+  LoadRun(Kernel& kernel, const KnownBits& bits) : kernel_(kernel), bits_(bits) {}
+
+  void visit(InstId id) {
+    const Instruction& inst = kernel_[id];
+    const auto may_write = [](const MemoryAccess& access) {
+      return access.ordering == MemoryAccess::Ordering::Ordered ||
+             (access.writes() && (access.space == Space::Shared || access.space == Space::Generic));
+    };
+    if (inst.effect() == Effect::Ordered || std::ranges::any_of(inst.accesses, may_write)) {
+      return close();
+    }
+    if (inst.opcode != Load || inst.guarded()) return;
+    const MemoryAccess& access = inst.accesses[0];
+    const Operand& base = inst.sources[0];
+    if (access.space == Space::Shared && access.size % 4 == 0 &&
+        (base.is_values() || is_imm(base, 0))) {
+      const ValueId value = base.is_values() ? base.value() : ValueId();
+      loads_.try_emplace({value, access.object, access.offset}, Entry{id, count_++});
+    }
+  }
+
+  void close() {
+    for (const uint32_t bytes : {16, 8}) {
+      for (auto first = loads_.begin(); first != loads_.end();) first = join_from(first, bytes);
+    }
+    loads_.clear();
+  }
+
+ private:
+  struct Place {
+    ValueId base;
+    ObjectId object;
+    int64_t offset = 0;
+    auto operator<=>(const Place&) const = default;
+  };
+  struct Entry {
+    InstId id;
+    size_t position = 0;
+  };
+  using Loads = std::map<Place, Entry>;
+
+  // The earliest of the loads that fill `bytes` takes all their results. Returns where to go on.
+  Loads::iterator join_from(Loads::iterator first, uint32_t bytes) {
+    const Place start = first->first;
+    const uint32_t base_bits = start.base.valid() ? bits_.of(start.base) : 0;
+    if ((base_bits | start.offset) % bytes != 0) return std::next(first);
+
+    Place next = start;
+    Entry earliest = first->second;
+    Operand words = Operand::list({});
+    auto end = first;
+    for (; end != loads_.end() && end->first == next && next.offset < start.offset + bytes; ++end) {
+      const Instruction& load = kernel_[end->second.id];
+      for (const ValueId value : load.results[0].values) words.values.push_back(value);
+      next.offset += load.accesses[0].size;
+      if (end->second.position < earliest.position) earliest = end->second;
+    }
+    if (next.offset != start.offset + bytes) return std::next(first);
+
+    for (auto load = first; load != end; ++load) {
+      if (load->second.id != earliest.id) erase(kernel_[load->second.id]);
+    }
+    Instruction& joined = kernel_[earliest.id];
+    joined.results = {words};
+    joined.accesses[0].offset = start.offset;
+    joined.accesses[0].size = bytes;
+    return loads_.erase(first, end);
+  }
+
+  Kernel& kernel_;
+  const KnownBits& bits_;
+  Loads loads_;
+  size_t count_ = 0;
+};
+
+// A surface's x is in bytes, and the IR's in texels. Where no scaling can be seen, x stays.
+void unscale_x(Rewriter& out, Instruction& inst) {
+  Operand& coordinates = inst.sources[0];
+  if (!coordinates.is_values()) return;
+  const Instruction* scaled = out.definition(coordinates.value(), Shl);
+  if (scaled != nullptr && scaled->sources[0].is_values() &&
+      is_imm(scaled->sources[1], std::countr_zero(inst.accesses[0].size))) {
+    coordinates.values[0] = scaled->sources[0].value();
+  }
+}
+
+}  // namespace
+
+void fold_offsets(Kernel& kernel) { OffsetFolder(kernel).run(); }
+
+void widen_shared_loads(Kernel& kernel) {
+  const KnownBits bits(kernel, Cfg(kernel));
+  LoadRun run(kernel, bits);
+  for (const Block& block : kernel.blocks) {
+    for (const InstId id : block.instructions) run.visit(id);
+    run.close();
+  }
+}
+
+void trim_images(Kernel& kernel) {
+  // PTX does not give a texture's format. A texel is taken to hold a word for each channel up to
+  // the last that the kernel reads.
+  absl::flat_hash_map<ObjectId, uint32_t> texel_bytes;
+  std::vector<InstId> fetches;
+  Rewriter out(kernel);
+  out.for_each([&](Instruction& inst) {
+    if (inst.accesses.empty() || inst.accesses[0].space != Space::Image) return;
+    if (!inst.sources.back().is_values()) inst.sources.pop_back();
+    if (inst.accesses[0].ordering != MemoryAccess::Ordering::Invariant) return unscale_x(out, inst);
+
+    fetches.push_back(out.id());
+    const Operand texel = inst.results[0];
+    // The machine packs the channels that are wanted into two pairs of registers.
+    if (!inst.guarded()) inst.results.clear();
+    for (uint32_t channel = 0; channel < texel.values.size(); ++channel) {
+      const ValueId value = texel.values[channel];
+      if (out.uses(value) == 0) continue;
+      uint32_t& bytes = texel_bytes[inst.accesses[0].object];
+      bytes = std::max(bytes, 4 * std::bit_ceil(channel + 1));
+      if (inst.guarded()) continue;
+      if (inst.results.empty() || inst.results.back().values.size() == 2) {
+        inst.results.emplace_back(value);
+      } else {
+        inst.results.back().values.push_back(value);
+      }
+    }
+  });
+  for (const InstId id : fetches) {
+    MemoryAccess& access = kernel[id].accesses[0];
+    access.size = std::max(access.size, texel_bytes[access.object]);
+  }
+}
+
+}  // namespace bench_sched::ptx

@@ -1,0 +1,120 @@
+// The statement that is being lowered: its modifiers, its operands, and the registers behind them.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/functional/function_ref.h>
+
+#include <optional>
+#include <vector>
+
+#include "workloads/ptx/emitter.h"
+#include "workloads/ptx/layout.h"
+#include "workloads/ptx/lower.h"
+#include "workloads/ptx/module.h"
+
+namespace bench_sched::ptx {
+
+// A place in a parameter.
+struct Field {
+  SymbolId parameter;
+  uint64_t offset = 0;
+};
+
+// A PTX register is a list of values that are assigned as often as it is; to_ssa() comes later.
+// Failures have no place: lower() adds the statement's.
+class Context : public Emitter {
+ public:
+  Context(const Module& module, const Function& entry, Lowered& lowered);
+
+  const Symbol& symbol(SymbolId id) const { return module_.symbols[id]; }
+  Layout& layout() { return layout_; }
+  Notes& notes() { return notes_; }
+
+  // Each inlined call has registers of its own.
+  void enter_function() { registers_.emplace_back(); }
+  void leave_function() { registers_.pop_back(); }
+  bool in_kernel() const { return registers_.size() == 1; }
+
+  void begin(const Statement& statement);
+  const Statement& statement() const { return *statement_; }
+  string_view opcode() const { return statement_->opcode; }
+  bool has(string_view modifier) const { return statement_->has(modifier); }
+  // The types among the modifiers.
+  size_t type_count() const { return types_.size(); }
+  DataType type(size_t index = 0) const;
+  std::optional<Space> space() const;
+  size_t argument_count() const { return statement_->arguments.size(); }
+  const Argument& argument(size_t index) const;
+  // Undefined if the statement has none.
+  const Operand& guard() const { return guard_; }
+
+  // A register narrower than a word has anything in its upper bits.
+  Words read(const Argument& argument, DataType type);
+  Words read(size_t index, DataType type) { return read(argument(index), type); }
+  Operand word(size_t index, DataType type = kWord) { return read(index, type)[0]; }
+  // Each element of a vector, or a scalar, in whole words of its own.
+  Words read_elements(const Argument& argument, DataType type);
+  // Every register that an argument names, whatever its shape.
+  void read_registers(const Argument& argument, std::vector<Operand>& operands);
+
+  size_t element_count(const Argument& argument) const;
+  // Assigns a scalar or the elements of a vector, under the guard. A register that is wider than
+  // `type` gets the extended number.
+  void write(const Argument& destination, const Words& words, DataType type);
+  void write(const Words& words, DataType type) { write(argument(0), words, type); }
+  // The same for the words of registers.
+  void assign(const Words& registers, Words words);
+
+  // An instruction that must not run where the guard is false. Arithmetic simply runs.
+  Instruction& emit_guarded(Opcode opcode, std::vector<Operand> results,
+                            std::vector<Operand> sources);
+
+  // The words of a register, or of a function's parameter, which lives in registers too.
+  Words registers_of(SymbolId id);
+  Operand carry_flag();
+
+  // The parameter that an operand names or, through copies and offsets, is sure to point into.
+  std::optional<Field> field_at(const Argument& argument) const;
+  // Notes that the statement's destination points to that field.
+  void set_field(const Field& field);
+
+ private:
+  struct Register {
+    Words words;
+    std::optional<Field> points_to;
+  };
+
+  Words read_register(const Argument& argument);
+  Words read_address_of(const Argument& argument);
+  Words read_special(const Argument& argument);
+
+  const Module& module_;
+  Notes& notes_;
+  Layout layout_;
+  std::vector<absl::flat_hash_map<SymbolId, Register>> registers_;
+  Operand carry_;
+
+  const Statement* statement_ = nullptr;
+  absl::InlinedVector<DataType, 4> types_;
+  Operand guard_;
+  ValueId first_value_;  // Values from here on were made for this statement.
+};
+
+// Each lowers the statement if it is of its kind, and says whether it was.
+bool lower_move(Context& in);
+bool lower_integer(Context& in);
+bool lower_float(Context& in);
+bool lower_memory(Context& in);
+bool lower_image(Context& in);
+bool lower_wave(Context& in);
+bool lower_matrix(Context& in);
+
+// Work of a known cost and an unknown meaning: it writes the first of several operands.
+// `adjust` sees the instruction before its results are assigned.
+void lower_opaque(
+    Context& in, Opcode opcode, absl::FunctionRef<void(Instruction&)> adjust = [](Instruction&) {});
+
+// The address in a [...] operand, with its offset put into `access`, whose space must be set.
+Operand read_address(Context& in, const Argument& argument, MemoryAccess& access);
+
+}  // namespace bench_sched::ptx

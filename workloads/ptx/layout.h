@@ -1,0 +1,62 @@
+// Where a kernel's parameters and variables lie.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cstdint>
+#include <map>
+
+#include "workloads/ptx/module.h"
+
+namespace bench_sched::ptx {
+
+// The constant bank of __constant__ variables.
+inline constexpr uint8_t kVariableBank = 3;
+// Above every buffer that a launch places.
+inline constexpr uint64_t kFirstGlobalAddress = uint64_t{1} << 40;
+// PTX's own limit on a kernel's parameters. It bounds a function's too.
+inline constexpr uint64_t kMaxParameterBytes = 32'764;
+
+constexpr bool has_wide_addresses(Space space) {
+  return space == Space::Global || space == Space::Generic;
+}
+
+// An access holds a signed offset of 24 bits.
+constexpr bool fits_in_access(int64_t offset) { return -(1 << 23) <= offset && offset < (1 << 23); }
+
+// The high word of a generic address in a space other than the global one.
+constexpr uint32_t window_of(Space space) { return 0x10000 + static_cast<uint32_t>(space); }
+
+// Its failures have no place; the caller adds one.
+class Layout {
+ public:
+  Layout(const Module& module, const Function& entry, Kernel& kernel);
+
+  bool is_kernel_parameter(SymbolId symbol) const { return parameters_.contains(symbol); }
+  // Notes that a field of a kernel parameter is read, and returns where it lies in bank 0.
+  uint32_t read_field(SymbolId parameter, uint64_t offset, DataType type);
+
+  // A variable gets its place when it is first named, so a kernel pays only for those it uses.
+  // A parameter whose address is taken is constant memory in a kernel, and private in a function.
+  ObjectId object_of(SymbolId symbol);
+
+  // Completes the kernel's parameters, and puts dynamic shared memory after the static.
+  void finish();
+
+ private:
+  struct Place {
+    uint32_t offset = 0;
+    uint32_t position = 0;
+  };
+
+  const Module& module_;
+  Kernel& kernel_;
+  absl::flat_hash_map<SymbolId, Place> parameters_;
+  std::map<uint32_t, Parameter> fields_;  // By offset.
+  absl::flat_hash_map<SymbolId, ObjectId> objects_;
+  EnumArray<Space, uint64_t> ends_;
+  ObjectId dynamic_shared_;
+  uint32_t dynamic_alignment_ = 16;
+};
+
+}  // namespace bench_sched::ptx

@@ -1,0 +1,27 @@
+// Turns one kernel's statements, with those of the functions that it calls, into instructions.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include "workloads/ptx/module.h"
+
+namespace bench_sched::ptx {
+
+// What PTX says about some instructions, and the IR has no place for.
+struct Notes {
+  absl::flat_hash_map<InstId, ObjectId>
+      addresses;                          // Moves of the low word of a variable's address.
+  absl::flat_hash_set<InstId> pointers;   // Moves of a word that cvta took for an address.
+  absl::flat_hash_set<InstId> unrounded;  // Products and sums that may be fused.
+};
+
+struct Lowered {
+  Kernel kernel;  // Not in SSA form.
+  Notes notes;
+};
+
+// Fails with the place of the statement that it cannot lower.
+Lowered lower(const Module& module, const Function& entry);
+
+}  // namespace bench_sched::ptx

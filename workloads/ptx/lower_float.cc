@@ -1,0 +1,150 @@
+// Floating-point arithmetic. Rounding modes are not kept: they cost nothing.
+#include <absl/container/flat_hash_map.h>
+
+#include <limits>
+
+#include "workloads/ptx/context.h"
+#include "workloads/ptx/floats.h"
+
+namespace bench_sched::ptx {
+namespace {
+
+using enum Opcode;
+
+bool is_double(const Context& in) { return in.type().bits == 64; }
+bool is_half(const Context& in) { return in.type().bits < 32; }
+
+Opcode by_width(const Context& in, Opcode half, Opcode single, Opcode twice) {
+  return is_half(in) ? half : is_double(in) ? twice : single;
+}
+
+Operand source(Context& in, size_t index) { return in.list(in.read(index, in.type())); }
+
+void write(Context& in, const Operand& result) { in.write(words_in(result), in.type()); }
+
+// One instruction that is the whole statement.
+void compute(Context& in, Opcode opcode, std::vector<Operand> sources) {
+  const Operand result = in.fresh(in.type().words());
+  in.emit(opcode, {result}, std::move(sources)).saturate = in.has("sat");
+  if (!in.has("rn") && !in.has("rz") && !in.has("rm") && !in.has("rp")) {
+    in.notes().unrounded.insert(in.last_id());
+  }
+  write(in, result);
+}
+
+void sum(Context& in) {
+  const Operand a = source(in, 1);
+  const Operand b = source(in, 2);
+  compute(in, by_width(in, HAdd, FAdd, DAdd), {a, in.opcode() == "sub" ? b.negated() : b});
+}
+
+void product(Context& in) {
+  compute(in, by_width(in, HMul, FMul, DMul), {source(in, 1), source(in, 2)});
+}
+
+void fused(Context& in) {
+  compute(in, by_width(in, HFma, FFma, DFma), {source(in, 1), source(in, 2), source(in, 3)});
+}
+
+// Adding -0 changes no number, so this is a move that takes modifiers.
+void change_sign(Context& in) {
+  const Operand a = source(in, 1);
+  const Operand zero = is_half(in)     ? imm(kHalfMinusZeros)
+                       : is_double(in) ? Operand::f64(-0.0)
+                                       : Operand::f32(-0.0F);
+  compute(in, by_width(in, HAdd, FAdd, DAdd),
+          {in.opcode() == "neg" ? a.negated() : magnitude(a), zero});
+}
+
+void extreme(Context& in) {
+  if (is_half(in)) return lower_opaque(in, OtherHalf);
+  if (in.argument_count() > 3 || in.has("abs")) return lower_opaque(in, OtherInt);
+  const bool least = in.opcode() == "min";
+  compute(in, is_double(in) ? (least ? DMin : DMax) : (least ? FMin : FMax),
+          {source(in, 1), source(in, 2)});
+}
+
+void copy_sign(Context& in) {
+  constexpr uint32_t kFirstIfThirdElseSecond = 0xe4;
+  const Words sign = in.read(1, in.type());
+  Words words = in.read(2, in.type());
+  words.back() =
+      in.op(Lop3, {sign.back(), words.back(), imm(1U << 31), imm(kFirstIfThirdElseSecond)});
+  in.write(words, in.type());
+}
+
+void classify(Context& in) {
+  const Operand a = magnitude(source(in, 1));
+  const auto test = [&](Condition condition, double as_double, float as_single) {
+    return is_double(in) ? in.compare(DCmp, a, condition, Operand::f64(as_double))
+                         : in.compare(FCmp, a, condition, Operand::f32(as_single));
+  };
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  const bool subnormal = in.has("subnormal");
+  Operand holds = subnormal ? test(Condition::Gt, 0, 0)
+                            : test(in.has("infinite")     ? Condition::Eq
+                                   : in.has("number")     ? Condition::Num
+                                   : in.has("notanumber") ? Condition::Nan
+                                                          : Condition::Lt,
+                                   kInfinity, kInfinity);
+  if (subnormal || in.has("normal")) {
+    holds = in.predicate_op(
+        And, {holds, test(subnormal ? Condition::Lt : Condition::Ge,
+                          std::numeric_limits<double>::min(), std::numeric_limits<float>::min())});
+  }
+  in.write({holds}, kPredicate);
+}
+
+void quotient(Context& in) {
+  const Operand a = source(in, 1);
+  const Operand b = source(in, 2);
+  if (is_double(in)) return write(in, quotient_f64(in, a, b));
+  if (!in.has("approx") && !in.has("full")) return write(in, quotient_f32(in, a, b));
+  write(in, approximate_quotient(in, a, b, in.has("ftz"), in.has("full")));
+}
+
+template <Opcode opcode>
+void transcendental(Context& in) {
+  Operand a = source(in, 1);
+  if (is_half(in)) {  // The unit takes one number at a time.
+    const Operand low = in.op(OtherTranscendental, {a, imm(0)});
+    if (in.type().packed == 1) return write(in, low);
+    return write(in, in.op(Permute, {low, in.op(OtherTranscendental, {a, imm(1)}), imm(0x5410)}));
+  }
+  if (is_double(in)) {
+    if (in.has("ftz")) return write(in, estimate_f64(in, opcode, a));
+    return write(in, (opcode == Rcp    ? reciprocal_f64
+                      : opcode == Sqrt ? root_f64
+                                       : reciprocal_root_f64)(in, a));
+  }
+  if (opcode == Rcp && !in.has("approx")) return write(in, reciprocal_f32(in, a));
+  if (opcode == Sqrt && !in.has("approx")) return write(in, root_f32(in, a));
+  // The hardware wants an angle in turns. Ours takes radians, so the product only costs its time.
+  if (opcode == Sin || opcode == Cos) a = in.op(FMul, {a, Operand::f32(1)});
+  write(in, approximate(in, opcode, a, in.has("ftz")));
+}
+
+}  // namespace
+
+bool lower_float(Context& in) {
+  // clang-format off
+  static const absl::flat_hash_map<string_view, void (*)(Context&)> kRules = {
+    {"add", sum}, {"sub", sum}, {"mul", product}, {"fma", fused}, {"mad", fused}, {"div", quotient},
+    {"neg", change_sign}, {"abs", change_sign}, {"copysign", copy_sign},
+    {"min", extreme}, {"max", extreme}, {"testp", classify},
+    {"rcp", transcendental<Rcp>}, {"sqrt", transcendental<Sqrt>}, {"rsqrt", transcendental<Rsqrt>},
+    {"ex2", transcendental<Exp2>}, {"lg2", transcendental<Log2>}, {"tanh", transcendental<Tanh>},
+    {"sin", transcendental<Sin>}, {"cos", transcendental<Cos>},
+  };
+  // clang-format on
+  const auto rule = kRules.find(in.opcode());
+  if (rule == kRules.end() || !in.type().is_float()) return false;
+  if (in.type().packed > 1 && in.type().width() > 32) {
+    lower_opaque(in, OtherFloat);
+  } else {
+    rule->second(in);
+  }
+  return true;
+}
+
+}  // namespace bench_sched::ptx

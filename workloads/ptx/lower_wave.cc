@@ -1,0 +1,87 @@
+// Work across the lanes of a wave, and barriers. Member masks are taken to name the active lanes.
+#include "ir/evaluate.h"
+#include "workloads/ptx/context.h"
+
+namespace bench_sched::ptx {
+namespace {
+
+using enum Opcode;
+
+// Writes d, or d|p.
+void write_with_predicate(Context& in, const Operand& word, const Operand& predicate) {
+  const Argument& destination = in.argument(0);
+  if (destination.kind != Argument::Kind::Pair) return in.write({word}, kWord);
+  in.write(destination.elements[0], {word}, kWord);
+  in.write(destination.elements[1], {predicate}, kPredicate);
+}
+
+void shuffle(Context& in) {
+  const Opcode opcode = in.has("up")     ? ShuffleUp
+                        : in.has("down") ? ShuffleDown
+                        : in.has("bfly") ? ShuffleXor
+                                         : ShuffleIndex;
+  // Bits 8 to 12 of the fourth operand mask the lane bits that number a segment.
+  const Operand segment_mask = in.op(BitExtract, {in.word(3), imm(8), imm(5)});
+  const Operand width = in.op(IAdd, {imm(kWarpSize), segment_mask.negated()});
+  const Operand word = in.fresh();
+  const Operand exists = in.fresh(1, RegFile::Predicate);
+  in.emit_guarded(opcode, {word, exists}, {in.word(1), in.word(2), width});
+  write_with_predicate(in, word, exists);
+}
+
+Operand vote_on(Context& in, Opcode opcode, const Operand& predicate) {
+  const Operand result = in.fresh(1, opcode == Ballot ? RegFile::Vector : RegFile::Predicate);
+  return in.emit_guarded(opcode, {result}, {predicate}).results[0];
+}
+
+void vote(Context& in) {
+  const Operand a = in.word(1, kPredicate);
+  if (in.has("ballot")) return in.write({vote_on(in, Ballot, a)}, kWord);
+  const Operand result =
+      in.has("uni")
+          ? in.predicate_op(Or, {vote_on(in, VoteAll, a), vote_on(in, VoteAny, a).inverted()})
+          : vote_on(in, in.has("all") ? VoteAll : VoteAny, a);
+  in.write({result}, kPredicate);
+}
+
+void elect(Context& in) {
+  const Operand lane = in.op(ReadSpecial, {Operand::special(Special::Lane)});
+  const Operand first = in.op(ReadFirst, {lane});
+  write_with_predicate(in, first, in.compare(ICmp, lane, Condition::Eq, first));
+}
+
+void barrier(Context& in) {
+  if (in.has("warp")) {
+    in.emit_guarded(WaveSync, {}, {});
+  } else if (in.has("red")) {
+    lower_opaque(in, Barrier);
+  } else {
+    std::vector<Operand> sources;
+    for (const Argument& argument : in.statement().arguments) in.read_registers(argument, sources);
+    in.emit_guarded(in.has("arrive") ? BarrierArrive : Barrier, {}, std::move(sources));
+  }
+}
+
+}  // namespace
+
+bool lower_wave(Context& in) {
+  const string_view opcode = in.opcode();
+  if (opcode == "shfl") {
+    shuffle(in);
+  } else if (opcode == "vote") {
+    vote(in);
+  } else if (opcode == "activemask") {
+    in.write({vote_on(in, Ballot, imm(kTrue))}, kWord);
+  } else if (opcode == "match" || opcode == "redux" || opcode == "movmatrix") {
+    lower_opaque(in, WaveReduce);
+  } else if (opcode == "elect") {
+    elect(in);
+  } else if (opcode == "bar" || opcode == "barrier") {
+    barrier(in);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace bench_sched::ptx
