@@ -1,0 +1,188 @@
+// The registry, the driver with its pressure tracker, and what holds for every scheduler.
+#include <set>
+
+#include "codegen/checker.h"
+#include "schedulers/list_driver.h"
+#include "schedulers/registry.h"
+#include "support/hash.h"
+#include "tests/helpers.h"
+#include "tests/schedulers/run.h"
+#include "workloads/builtin/registry.h"
+
+namespace bench_sched {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+std::vector<std::string> keys(string_view list) {
+  std::vector<std::string> found;
+  for (const ChosenScheduler& chosen : value_or_fail(choose_schedulers(list))) {
+    found.push_back(chosen.key());
+  }
+  return found;
+}
+
+TEST(Registry, ChoosesEachSchedulerOnceInTheOrderGiven) {
+  EXPECT_THAT(keys("nak, all,"), ElementsAre("nak", "source", "critical-path"));
+  EXPECT_THAT(keys("nak:target_free=4,nak,nak:target_free=8:latency_blind"),
+              ElementsAre("nak", "nak:latency_blind=1:target_free=8"));
+}
+
+TEST(Registry, ExplainsABadChoice) {
+  EXPECT_THAT(message(choose_schedulers("critical_path")), HasSubstr("'critical-path'?"));
+  EXPECT_THAT(message(choose_schedulers("nak:target_fre=1")), HasSubstr("'target_free'?"));
+  EXPECT_THAT(message(choose_schedulers("nak:target_free=-1")), HasSubstr("nak:target_free"));
+  EXPECT_THAT(message(choose_schedulers("all:bottom_up")), HasSubstr("takes no options"));
+  EXPECT_THAT(message(choose_schedulers(",")), HasSubstr("no scheduler"));
+}
+
+TEST(CriticalPath, StartsTheLongestPathFirstAndFillsItsStalls) {
+  const Kernel kernel = parse_kernel(R"(
+      %v0 = iadd 1, 2
+      %v1 = iadd %v0, 2
+      %v2 = load 0 [load global]
+      %v3 = iadd %v2, %v1
+      exit %v3)");
+  EXPECT_EQ(entry_order("source", kernel, test_target()), "0 1 2 3 4");
+  EXPECT_EQ(entry_order("critical-path", kernel, test_target()), "2 0 1 3 4");
+  EXPECT_EQ(entry_order("critical-path:bottom_up", kernel, test_target()), "2 0 1 3 4");
+}
+
+TEST(CriticalPath, CrossesABarrierOnlyIfAsked) {
+  const Kernel kernel = parse_kernel("barrier\n%v0 = rcp 3.0f\nexit");
+  EXPECT_EQ(entry_order("critical-path", kernel, test_target()), "0 1 2");
+  EXPECT_EQ(entry_order("critical-path:cross_barriers", kernel, test_target()), "1 0 2");
+}
+
+// A home for each value, which values with disjoint lives in one block share.
+void reuse_homes(Kernel& kernel) {
+  const Liveness liveness = find_liveness(kernel);
+  for (const BlockId block : kernel.blocks.ids()) {
+    std::set<ValueId> live(liveness.live_out[block].begin(), liveness.live_out[block].end());
+    std::vector<uint32_t> free_homes;
+    const Run run = kernel[block].instructions;
+    for (auto id = run.rbegin(); id != run.rend() && kernel[*id].opcode != Opcode::Phi; ++id) {
+      for_each_def(kernel[*id], [&](ValueId value) {
+        if (kernel[value].home.kind != Home::Kind::None)
+          free_homes.push_back(kernel[value].home.unit);
+      });
+      for_each_use(kernel[*id], [&](ValueId value) {
+        if (!live.insert(value).second) return;
+        if (free_homes.empty()) free_homes.push_back(value.index);
+        kernel[value].home = {Home::Kind::Virtual, free_homes.back()};
+        free_homes.pop_back();
+      });
+    }
+  }
+}
+
+TEST(EveryScheduler, GivesLegalOrdersForRandomKernels) {
+  const Target target = test_target();
+  std::vector<std::string> choices = keys("all");
+  choices.insert(choices.end(), {"critical-path:bottom_up:cross_barriers", "nak:latency_blind"});
+  for (int seed = 0; seed < 8; ++seed) {
+    Kernel kernel = value_or_fail(build_builtin(
+        absl::StrCat("random:seed=", seed, ":memory=", 10 + 10 * seed, ":predicates=", 2 + seed)));
+    if (seed % 3 == 2) reuse_homes(kernel);
+    for (const std::string& choice : choices) {
+      const Order order = run_scheduler(choice, kernel, target, seed % 2 == 0 ? 24 : 255);
+      EXPECT_OK(check_order(kernel, order)) << choice << ", seed " << seed;
+      EXPECT_EQ(order == input_order(kernel), choice == "source") << choice << ", seed " << seed;
+    }
+  }
+}
+
+// Takes any candidate, and holds the tracker to a count from scratch.
+class Arbitrary : public Heuristic {
+ public:
+  Arbitrary(const DependenceGraph& graph, std::vector<ValueId> live_below, Direction direction)
+      : graph_(graph),
+        live_below_(std::move(live_below)),
+        top_down_(direction == Direction::TopDown),
+        below_(graph.size(), top_down_) {}
+
+  int64_t priority(NodeId /*node*/) override { return random_.below(100); }
+
+  std::optional<NodeId> choose(const Choices& choices) override {
+    const auto& from =
+        choices.waiting.empty() || random_.percent(70) ? choices.ready : choices.waiting;
+    const NodeId node = from[random_.below(from.size())].node;
+    const Demand demand = choices.pressure->demand(node);
+    EXPECT_EQ(top_down_ ? demand.before : demand.after, count());
+    below_[node] = !top_down_;
+    EXPECT_EQ(top_down_ ? demand.after : demand.before, count());
+    return node;
+  }
+
+ private:
+  Pressure count() const {
+    const Kernel& kernel = graph_.kernel();
+    std::set<ValueId> live(live_below_.begin(), live_below_.end());
+    for (size_t i = graph_.size(); i-- > 0;) {
+      if (!below_[NodeId(i)]) continue;
+      const Instruction& inst = kernel[graph_.nodes()[NodeId(i)].front()];
+      for_each_def(inst, [&](ValueId value) { live.erase(value); });
+      for_each_use(inst, [&](ValueId value) { live.insert(value); });
+    }
+    Pressure pressure;
+    for (const ValueId value : live) ++pressure[kernel[value].file];
+    return pressure;
+  }
+
+  const DependenceGraph& graph_;
+  const std::vector<ValueId> live_below_;
+  const bool top_down_;
+  IndexVector<NodeId, bool> below_;  // The boundary.
+  Random random_{1};
+};
+
+TEST(ListDriver, TracksPressureAndStaysLegalWhateverIsChosen) {
+  const Target target = test_target();
+  GraphOptions fewest_edges;
+  fewest_edges.is_barrier = [](const Instruction&) { return false; };
+  for (int seed = 0; seed < 4; ++seed) {
+    Kernel kernel = value_or_fail(
+        build_builtin(absl::StrCat("random:instructions=16:live=8:memory=40:seed=", seed)));
+    if (seed >= 2) reuse_homes(kernel);
+    const Liveness liveness = find_liveness(kernel);
+    const Direction direction = seed % 2 == 0 ? Direction::TopDown : Direction::BottomUp;
+    Order order;
+    for (const BlockId block : kernel.blocks.ids()) {
+      const DependenceGraph graph = value_or_fail(
+          DependenceGraph::build(kernel, target, movable_run(kernel, block), fewest_edges));
+      const std::vector<ValueId> below = live_below_movable(kernel, liveness, block);
+      PressureTracker pressure(kernel, graph.nodes(), below);
+      Arbitrary heuristic(graph, below, direction);
+      order.push_back(
+          block_order(graph, block, *list_schedule(graph, heuristic, {direction, &pressure})));
+    }
+    EXPECT_OK(check_order(kernel, order));
+  }
+}
+
+TEST(ListDriver, ShowsOneOfManyLikeCandidates) {
+  struct Counting : Heuristic {
+    int64_t priority(NodeId /*node*/) override { return 0; }
+    std::optional<NodeId> choose(const Choices& choices) override {
+      most = std::max(most, choices.ready.size() + choices.waiting.size());
+      return Heuristic::choose(choices);
+    }
+    size_t most = 0;
+  } heuristic;
+  std::string text = "%v.x = input\n";
+  for (int i = 0; i < 100; ++i) absl::StrAppend(&text, "%v", i, " = iadd %v.x, 1\n");
+  const Kernel kernel = parse_kernel(text + "exit");
+  const Target target = test_target();
+  const DependenceGraph graph =
+      value_or_fail(DependenceGraph::build(kernel, target, movable_run(kernel, kEntry)));
+  for (const Direction direction : {Direction::TopDown, Direction::BottomUp}) {
+    PressureTracker pressure(kernel, graph.nodes(), {});
+    const auto nodes = list_schedule(graph, heuristic, {direction, &pressure});
+    EXPECT_EQ(block_order(graph, kEntry, *nodes), kernel[kEntry].instructions);
+    EXPECT_EQ(heuristic.most, 1);
+  }
+}
+
+}  // namespace
+}  // namespace bench_sched
