@@ -1,4 +1,4 @@
-// What decode.cc, which has the forms of arithmetic, shares with decode_memory.cc.
+// What decode.cc shares with the forms in decode_arithmetic.cc and decode_memory.cc.
 #pragma once
 
 #include <string>
@@ -8,6 +8,14 @@
 #include "workloads/listing/mnemonics.h"
 
 namespace bench_sched::listing {
+
+// RZ or PT.
+inline bool is_discard(const Token& token) {
+  return token.is_register() && token.number == Token::kZero;
+}
+
+// By its name in SASS or in the text form.
+std::optional<Special> find_special(const std::string& name);
 
 // A form first puts the tokens in the order of our opcode, and then has them read.
 class Decoder {

@@ -87,7 +87,7 @@ bool read_register(string_view text, Token& token) {
 
 // Registers and numbers with + or - between them.
 void read_sum(string_view text, Token& token) {
-  const std::string sum = absl::StrReplaceAll(text, {{"+-", "+-"}, {"-", "+-"}, {" ", ""}});
+  const std::string sum = absl::StrReplaceAll(text, {{"-", "+-"}, {" ", ""}});
   for (const string_view part : absl::StrSplit(sum, '+', absl::SkipEmpty())) {
     Token term{.text = token.text};
     const std::optional<int64_t> offset = parse_integer(part);
@@ -172,7 +172,7 @@ Token parse_token(string_view written) {
   if (written.size() > kMaxTokenLength) fail("cannot read ", quoted(written), ": it is too long");
   // A label may stand in `( and ).
   if (absl::ConsumePrefix(&written, "`(")) absl::ConsumeSuffix(&written, ")");
-  const Token name{.text = std::string(written)};
+  Token name{.text = std::string(written)};
   const std::string upper = absl::AsciiStrToUpper(written);
   Token token = name;
   if (read_number(upper, token)) return token;
