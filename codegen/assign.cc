@@ -1,0 +1,350 @@
+#include "codegen/assign.h"
+
+#include <algorithm>
+
+#include "codegen/operands.h"
+#include "codegen/parallel_copy.h"
+
+namespace bench_sched::codegen {
+namespace {
+
+constexpr int kNowhere = Plan::kNowhere;
+
+// Walks the blocks in order, and knows at each point which variable each register holds.
+class Assigner {
+ public:
+  Assigner(Draft& draft, RegFile file, const Plan& plan, int limit)
+      : draft_(draft),
+        file_(file),
+        plan_(plan),
+        limit_(limit),
+        reader_(draft, file),
+        ranges_(reader_.ranges()),
+        occupants_(limit),
+        fixed_(limit),
+        units_(draft.code.values.size(), kNowhere),
+        lifted_(draft.code.values.size()),
+        entries_(draft.code.blocks.size()) {
+    for (const ValueId value : reader_.fixed_values()) fixed_[draft.code[value].home.unit] = value;
+  }
+
+  void run() {
+    entries_[kEntry].emplace();
+    for (const BlockId block : draft_.cfg.order()) {
+      block_ = ranges_.points(block);
+      std::ranges::fill(occupants_, ValueId());
+      for (const auto [value, unit] : *entries_[block]) occupy(unit, value);
+      draft_.patch(block, [&](InstId id, Patch& patch) { assign(id, patch); });
+      for (const BlockId next : draft_.code[block].successors) leave(block, next);
+    }
+  }
+
+ private:
+  struct Seat {
+    ValueId value;
+    int unit;
+  };
+
+  void occupy(int unit, ValueId value) {
+    occupants_[unit] = value;
+    units_[value] = unit;
+  }
+  void vacate(ValueId value) { occupants_[units_[value]] = ValueId(); }
+  bool is_fixed_at(int unit, Point point) const {
+    return fixed_[unit].valid() && ranges_[fixed_[unit]].covers(point);
+  }
+
+  // A join starts from the plan, so that a move made in one branch or on one trip does not spread.
+  void leave(BlockId block, BlockId next) {
+    const bool is_join = draft_.code[next].predecessors.size() > 1;
+    if (!entries_[next] && !is_join) {
+      entries_[next].emplace();
+      for (const ValueId value : draft_.movable(ranges_.live_in(next), file_)) {
+        entries_[next]->push_back({value, units_[value]});
+      }
+    }
+    if (!is_join) return;
+
+    point_ = ranges_.points(next).begin;
+    const std::vector<ValueId> live = draft_.movable(ranges_.live_in(next), file_);
+    for (const ValueId value : live) lift(value);
+    if (entries_[next]) {
+      for (const auto [value, unit] : *entries_[next]) occupy(unit, value);
+    } else {
+      seat_at_join(live);
+      entries_[next].emplace();
+      for (const ValueId value : live) entries_[next]->push_back({value, units_[value]});
+    }
+    draft_.append(block, take_moves());
+  }
+
+  void seat_at_join(const std::vector<ValueId>& live) {
+    const auto is_free = [&](int unit) {
+      return !occupants_[unit].valid() && !is_fixed_at(unit, point_);
+    };
+    std::vector<ValueId> unplanned;
+    for (const ValueId value : live) {
+      if (plan_.units[value] == kNowhere) {
+        unplanned.push_back(value);
+      } else {
+        occupy(plan_.units[value], value);
+      }
+    }
+    std::vector<ValueId> displaced;
+    for (const ValueId value : unplanned) {
+      if (is_free(units_[value])) {
+        occupy(units_[value], value);
+      } else {
+        displaced.push_back(value);
+      }
+    }
+    for (const ValueId value : displaced) occupy(choose(value, is_free), value);
+  }
+
+  // Takes a variable out of its register, to be put in another by the next moves.
+  void lift(ValueId value) {
+    if (!lifted_[value]) origins_.push_back({value, units_[value]});
+    lifted_[value] = true;
+    vacate(value);
+  }
+
+  Code take_moves() {
+    std::vector<Copy> copies;
+    for (const auto [value, origin] : std::exchange(origins_, {})) {
+      lifted_[value] = false;
+      if (origin == units_[value]) continue;
+      copies.push_back({draft_.reg(file_, units_[value]), draft_.reg(file_, origin)});
+    }
+    if (copies.empty()) return {};
+    return sequence_copies(copies, [&](ValueId) {
+      for (int unit = 0; unit < limit_; ++unit) {
+        if (occupants_[unit].valid() || is_fixed_at(unit, point_)) continue;
+        return Shelter{draft_.reg(file_, unit)};
+      }
+      return draft_.add_shelter(file_);
+    });
+  }
+
+  // How long a variable could stay in a register before the plan has another use for it.
+  Point undisturbed_until(ValueId value, int unit) const {
+    const Point end = ranges_[value].hull().end;
+    return plan_.taken.first_set(unit, {std::min(point_ + 1, end), end});
+  }
+
+  // kNowhere if no register is allowed.
+  template <typename Allowed>
+  int choose(ValueId value, const Allowed& allowed) const {
+    const int planned = plan_.units[value];
+    if (planned != kNowhere && allowed(planned)) return planned;
+    int best = kNowhere;
+    Point longest = 0;
+    for (int unit = 0; unit < limit_ && longest < ranges_[value].hull().end; ++unit) {
+      if (!allowed(unit)) continue;
+      const Point until = undisturbed_until(value, unit);
+      if (best == kNowhere || until > longest) std::tie(best, longest) = std::pair(unit, until);
+    }
+    return best;
+  }
+
+  void assign(InstId id, Patch& patch) {
+    const Operands operands = reader_(id);
+    if (!operands.touches_file) return;
+    point_ = ranges_.read_point(id);
+    const Layout layout = lay_out(operands);
+    clear_the_way(operands, layout);
+    const absl::InlinedVector<int, 4> results = place_results(operands, layout);
+    if (!origins_.empty()) patch.before = take_moves();
+
+    const auto rewrite = [&](ValueId& value) {
+      if (draft_.is_movable(value, file_)) value = draft_.reg(file_, units_[value]);
+    };
+    for_each_use(draft_.code[id], rewrite);
+    for (const Operands::Read& read : operands.reads) {
+      if (read.ends) vacate(read.value);
+    }
+    for (size_t i = 0; i < results.size(); ++i) {
+      occupy(results[i], operands.writes[i].value);
+      if (operands.writes[i].dead) vacate(operands.writes[i].value);
+    }
+    for_each_def(draft_.code[id], rewrite);
+  }
+
+  // Whether a register's occupant must still be somewhere when the results are written.
+  bool lasts(const Operands& operands, int unit) const {
+    if (!occupants_[unit].valid()) return false;
+    const Operands::Read* read = operands.find_read(occupants_[unit]);
+    return read == nullptr || read->held;
+  }
+
+  // The lists go where they cost the fewest moves, unless that leaves too little for the scalars.
+  Layout lay_out(const Operands& operands) const {
+    Layout layout(operands);
+    if (operands.read_lists.empty() && operands.write_lists.empty()) return layout;
+    const int residents = limit_ - std::ranges::count(occupants_, ValueId());
+    const int bystanders = residents - std::ssize(operands.reads);
+    if (place_read_lists(operands, layout) && place_write_lists(operands, layout) &&
+        layout.demand(bystanders).total() <= limit_) {
+      return layout;
+    }
+    return Layout::packed(operands);
+  }
+
+  // `cost` gives kNowhere for a base that cannot be. It is first asked about the likely one.
+  template <typename Cost>
+  int cheapest_base(const Operands::List& list, int likely, const Cost& cost) const {
+    int best = kNowhere;
+    int least = 0;
+    const auto consider = [&](int base) {
+      if (base < 0 || base % list.alignment != 0 || base + list.size > limit_) return;
+      const int here = cost(base);
+      if (here == kNowhere || (best != kNowhere && here >= least)) return;
+      std::tie(best, least) = std::pair(base, here);
+    };
+    consider(likely);
+    for (int base = 0; base < limit_ && (best == kNowhere || least > 0); base += list.alignment) {
+      consider(base);
+    }
+    return best;
+  }
+
+  bool place_read_lists(const Operands& operands, Layout& layout) const {
+    for (const Operands::List& list : operands.read_lists) {
+      const auto moves = [&](int base) {
+        if (!layout.can_read(list, base)) return kNowhere;
+        int count = 0;
+        for (int i = 0; i < list.size; ++i) {
+          if (occupants_[base + i] == operands.reads[list.first + i].value) continue;
+          count += occupants_[base + i].valid() ? 2 : 1;
+        }
+        return count;
+      };
+      const int base = cheapest_base(list, units_[operands.reads[list.first].value], moves);
+      if (base == kNowhere) return false;
+      layout.place_read(list, base);
+    }
+    return true;
+  }
+
+  bool place_write_lists(const Operands& operands, Layout& layout) const {
+    for (const Operands::List& list : operands.write_lists) {
+      // A result away from its planned register is likely to cost a move later.
+      const auto moves = [&](int base) {
+        if (!layout.can_write(list, base)) return kNowhere;
+        int count = 0;
+        for (int i = 0; i < list.size; ++i) {
+          const ValueId value = operands.writes[list.first + i].value;
+          count += lasts(operands, base + i);
+          count += plan_.units[value] != base + i &&
+                   undisturbed_until(value, base + i) < ranges_[value].hull().end;
+        }
+        return count;
+      };
+      const int base = cheapest_base(list, plan_.units[operands.writes[list.first].value], moves);
+      if (base == kNowhere) return false;
+      layout.place_write(list, base);
+    }
+    return true;
+  }
+
+  bool is_spare(const Layout& layout, int unit) const {
+    return layout.claims(unit) == 0 && !occupants_[unit].valid();
+  }
+
+  // Gathers the lists that are read, and moves aside whatever is in the lists' way.
+  void clear_the_way(const Operands& operands, const Layout& layout) {
+    absl::InlinedVector<Seat, 8> gathered;
+    for (size_t i = 0; i < operands.read_lists.size(); ++i) {
+      const Operands::List& list = operands.read_lists[i];
+      for (int j = 0; j < list.size; ++j) {
+        const Seat seat{operands.reads[list.first + j].value, layout.read_base(i) + j};
+        gathered.push_back(seat);
+        lift(seat.value);
+      }
+    }
+    absl::InlinedVector<ValueId, 8> lasting;
+    absl::InlinedVector<ValueId, 8> dying;
+    for (int unit = 0; unit < layout.extent(); ++unit) {
+      if (layout.claims(unit) == 0 || !occupants_[unit].valid()) continue;
+      const bool stays = lasts(operands, unit);
+      if (!stays && (layout.claims(unit) & Layout::kBefore) == 0) continue;
+      (stays ? lasting : dying).push_back(occupants_[unit]);
+      lift(occupants_[unit]);
+    }
+    for (const auto [value, unit] : gathered) occupy(unit, value);
+
+    for (const ValueId value : lasting) {
+      int unit = choose(value, [&](int other) { return is_spare(layout, other); });
+      if (unit == kNowhere) {
+        // A dying source gives up its register, since it can lie under a result.
+        unit = choose(
+            value, [&](int other) { return layout.claims(other) == 0 && !lasts(operands, other); });
+        dying.push_back(occupants_[unit]);
+        lift(occupants_[unit]);
+      }
+      occupy(unit, value);
+    }
+    for (const ValueId value : dying) {
+      const auto is_free = [&](int unit) {
+        return (layout.claims(unit) & Layout::kBefore) == 0 && !occupants_[unit].valid();
+      };
+      occupy(choose(value, is_free), value);
+    }
+  }
+
+  absl::InlinedVector<int, 4> place_results(const Operands& operands, const Layout& layout) {
+    absl::InlinedVector<int, 4> units;
+    for (size_t i = 0; i < operands.write_lists.size(); ++i) {
+      for (int j = 0; j < operands.write_lists[i].size; ++j)
+        units.push_back(layout.write_base(i) + j);
+    }
+    const auto is_open = [&](int unit) {
+      return (layout.claims(unit) & Layout::kAfter) == 0 && std::ranges::count(units, unit) == 0;
+    };
+    for (size_t i = units.size(); i < operands.writes.size(); ++i) {
+      const ValueId value = operands.writes[i].value;
+      const int planned = plan_.units[value];
+      if (planned != kNowhere && is_open(planned) && lasts(operands, planned) && insists(value)) {
+        const ValueId squatter = occupants_[planned];
+        const int unit =
+            choose(squatter, [&](int other) { return is_spare(layout, other) && is_open(other); });
+        if (unit != kNowhere) {
+          lift(squatter);
+          occupy(unit, squatter);
+        }
+      }
+      units.push_back(
+          choose(value, [&](int unit) { return is_open(unit) && !lasts(operands, unit); }));
+    }
+    return units;
+  }
+
+  // Any register will do for a scalar that never leaves its block.
+  bool insists(ValueId value) const {
+    const Segment life = ranges_[value].hull();
+    return plan_.listed[value] || life.begin <= block_.begin || life.end >= block_.end;
+  }
+
+  Draft& draft_;
+  const RegFile file_;
+  const Plan& plan_;
+  const int limit_;
+  const OperandReader reader_;
+  const LiveRanges& ranges_;
+
+  Segment block_;
+  Point point_ = 0;
+  std::vector<ValueId> occupants_;  // Without the fixed values.
+  std::vector<ValueId> fixed_;
+  IndexVector<ValueId, int> units_;
+  IndexVector<ValueId, bool> lifted_;
+  std::vector<Seat> origins_;  // Of the variables that have been lifted.
+  IndexVector<BlockId, std::optional<std::vector<Seat>>> entries_;
+};
+
+}  // namespace
+
+void assign_registers(Draft& draft, RegFile file, const Plan& plan, int limit) {
+  Assigner(draft, file, plan, limit).run();
+}
+
+}  // namespace bench_sched::codegen

@@ -1,0 +1,294 @@
+#include "codegen/bundles.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "codegen/operands.h"
+
+namespace bench_sched::codegen {
+namespace {
+
+using BundleId = Index<struct BundleTag>;
+
+// One list of one instruction.
+struct ListUse {
+  struct Word {
+    ValueId value;
+    bool read = false;
+    bool written = false;
+  };
+  InstId inst;
+  int depth = 0;
+  int alignment = 1;
+  absl::InlinedVector<Word, 4> words;
+};
+
+class Bundler {
+ public:
+  Bundler(Draft& draft, RegFile file, Misfits misfits)
+      : draft_(draft),
+        file_(file),
+        misfits_(misfits),
+        ranges_(draft.ranges()),
+        places_(draft.code.values.size()) {
+    for (const ValueId value : ranges_.values()) {
+      if (!draft.is_movable(value, file) || ranges_[value].empty()) continue;
+      add_member(add_bundle(1, 1), 0, value, ranges_[value]);
+    }
+  }
+
+  std::vector<Bundle> run() {
+    for (const ListUse& list : collect_lists()) bundle(list);
+    if (misfits_ == Misfits::Leave) join_copies();
+    if (!patches_.empty()) {
+      draft_.patch([&](InstId id, Patch& patch) {
+        if (const auto found = patches_.find(id); found != patches_.end()) {
+          patch = std::move(found->second);
+        }
+      });
+    }
+    std::erase_if(bundles_, [](const Bundle& bundle) { return bundle.members.empty(); });
+    return std::move(bundles_);
+  }
+
+ private:
+  struct Place {
+    BundleId bundle;
+    int column = 0;
+  };
+
+  // A way to lay a list within one bundle, the first part, into which the other parts merge.
+  struct Proposal {
+    int base = 0;                         // The list's first column.
+    absl::InlinedVector<Place, 8> parts;  // Each with the column at which it starts.
+    absl::InlinedVector<int, 4> misfits;  // Places in the list.
+  };
+
+  // Widest first, so that a narrower list only ever has to fit within a bundle. Of two lists that
+  // cannot both be served, the one in the deeper loop is.
+  std::vector<ListUse> collect_lists() {
+    const OperandReader reader(draft_, file_);
+    std::vector<ListUse> lists;
+    for (const BlockId block : draft_.cfg.order()) {
+      for (const InstId id : draft_.code[block].instructions) {
+        const Operands operands = reader(id);
+        const auto add = [&](const Operands::List& list, const auto& word) {
+          lists.push_back({id, draft_.cfg.depth(block), list.alignment, {}});
+          for (int i = 0; i < list.size; ++i) lists.back().words.push_back(word(list.first + i));
+        };
+        for (const Operands::List& list : operands.read_lists) {
+          add(list, [&](int i) {
+            return ListUse::Word{operands.reads[i].value, true, operands.reads[i].tied};
+          });
+        }
+        for (const Operands::List& list : operands.write_lists) {
+          add(list, [&](int i) { return ListUse::Word{operands.writes[i].value, false, true}; });
+        }
+      }
+    }
+    std::ranges::stable_sort(lists, std::greater(), [](const ListUse& list) {
+      return std::pair(list.words.size(), list.depth);
+    });
+    return lists;
+  }
+
+  void bundle(const ListUse& list) {
+    const int size = std::ssize(list.words);
+    // The fullest bundle is tried first as the host, which keeps chains of merges cheap.
+    absl::InlinedVector<int, 8> anchors(size);
+    std::iota(anchors.begin(), anchors.end(), 0);
+    std::ranges::sort(anchors, std::greater(), [&](int i) {
+      return std::pair(bundles_[places_[list.words[i].value].bundle].members.size(), -i);
+    });
+    std::optional<Proposal> best;
+    for (const int i : anchors) {
+      if (best && best->misfits.empty()) break;
+      const auto [host, column] = places_[list.words[i].value];
+      if (!fits(host, column - i, size, list.alignment)) continue;
+      const Proposal proposal = propose(list, host, column - i);
+      if (!has_room_for_copies(list, proposal)) continue;
+      if (!best || proposal.misfits.size() < best->misfits.size()) best = proposal;
+    }
+    if (!best || !best->misfits.empty()) {
+      const Proposal fresh = propose(list, add_bundle(size, list.alignment), 0);
+      if (!best || fresh.misfits.size() < best->misfits.size()) best = fresh;
+    }
+
+    const BundleId host = best->parts[0].bundle;
+    for (size_t i = 1; i < best->parts.size(); ++i) merge(best->parts[i], host);
+    if (misfits_ == Misfits::Leave) return;
+    for (const int i : best->misfits) add_copy(list.inst, list.words[i], {host, best->base + i});
+  }
+
+  bool fits(BundleId host, int column, int width, int alignment) const {
+    return column >= 0 && column + width <= bundles_[host].width && column % alignment == 0 &&
+           alignment <= bundles_[host].alignment;
+  }
+
+  // A new host takes only lone variables, so that it always has room for the copies.
+  Proposal propose(const ListUse& list, BundleId host, int base) const {
+    Proposal proposal{base, {{host, 0}}, {}};
+    for (int i = 0; i < std::ssize(list.words); ++i) {
+      const auto [guest, column] = places_[list.words[i].value];
+      const Place part{guest, base + i - column};
+      const auto known = std::ranges::find(proposal.parts, guest, &Place::bundle);
+      if (known != proposal.parts.end()) {
+        if (known->column != part.column) proposal.misfits.push_back(i);
+      } else if ((bundles_[guest].width == 1 || !bundles_[host].members.empty()) &&
+                 fits(host, part.column, bundles_[guest].width, bundles_[guest].alignment) &&
+                 std::ranges::none_of(proposal.parts, [&](Place p) { return collide(p, part); })) {
+        proposal.parts.push_back(part);
+      } else {
+        proposal.misfits.push_back(i);
+      }
+    }
+    return proposal;
+  }
+
+  // Null where the part does not reach that column of its host.
+  const LiveRange* life_at(Place part, int column) const {
+    const auto& columns = lives_[part.bundle];
+    const int own = column - part.column;
+    return own >= 0 && own < std::ssize(columns) ? &columns[own] : nullptr;
+  }
+
+  bool collide(Place a, Place b) const {
+    for (int i = 0; i < bundles_[b.bundle].width; ++i) {
+      const LiveRange* life = life_at(a, b.column + i);
+      if (life != nullptr && life->overlaps(lives_[b.bundle][i])) return true;
+    }
+    return false;
+  }
+
+  Segment life_of_copy(InstId id, const ListUse::Word& word) const {
+    return {word.read ? ranges_.read_point(id) : ranges_.definition_point(id, draft_.code[id]),
+            word.written ? ranges_.point_after(id) : ranges_.write_point(id)};
+  }
+
+  bool has_room_for_copies(const ListUse& list, const Proposal& proposal) const {
+    for (const int i : proposal.misfits) {
+      const Segment copy = life_of_copy(list.inst, list.words[i]);
+      for (const Place part : proposal.parts) {
+        const LiveRange* life = life_at(part, proposal.base + i);
+        if (life != nullptr && life->overlaps(copy)) return false;
+      }
+    }
+    return true;
+  }
+
+  void add_copy(InstId id, const ListUse::Word& word, Place place) {
+    const ValueId copy = draft_.code.add_value(file_);
+    places_.resize(draft_.code.values.size());
+    add_member(place.bundle, place.column, copy, LiveRange(life_of_copy(id, word)));
+    if (word.read) {
+      replace_uses(draft_.code[id], word.value, copy);
+      patches_[id].before.push_back(make_move(copy, word.value));
+    }
+    if (word.written) {
+      replace_defs(draft_.code[id], word.value, copy);
+      patches_[id].after.push_back(make_move(word.value, copy));
+    }
+  }
+
+  // Spilling cuts lives short, so that a copy which was needed before may now be free.
+  void join_copies() {
+    for (const BlockId block : draft_.cfg.order()) {
+      for (const InstId id : draft_.code[block].instructions) {
+        const Instruction& inst = draft_.code[id];
+        if (!draft_.is_added(id) || inst.opcode != Opcode::Mov || !inst.sources[0].is_values()) {
+          continue;
+        }
+        Place host = places_[inst.results[0].value()];
+        Place guest = places_[inst.sources[0].value()];
+        if (!host.bundle.valid() || !guest.bundle.valid() || host.bundle == guest.bundle) continue;
+        const auto size = [&](Place place) {
+          return std::pair(bundles_[place.bundle].width, bundles_[place.bundle].members.size());
+        };
+        if (size(host) < size(guest)) std::swap(host, guest);
+        const Bundle& joining = bundles_[guest.bundle];
+        const Place part{guest.bundle, host.column - guest.column};
+        if (fits(host.bundle, part.column, joining.width, joining.alignment) &&
+            !collide({host.bundle, 0}, part)) {
+          merge(part, host.bundle);
+        }
+      }
+    }
+  }
+
+  BundleId add_bundle(int width, int alignment) {
+    lives_.emplace_back(width);
+    return bundles_.add({{}, width, alignment});
+  }
+
+  void add_member(BundleId bundle, int column, ValueId value, const LiveRange& life) {
+    bundles_[bundle].members.push_back({value, column});
+    lives_[bundle][column].add(life);
+    places_[value] = {bundle, column};
+  }
+
+  void merge(Place part, BundleId host) {
+    const BundleId guest = part.bundle;
+    for (const auto [value, column] : std::exchange(bundles_[guest].members, {})) {
+      bundles_[host].members.push_back({value, part.column + column});
+      places_[value] = {host, part.column + column};
+    }
+    for (int i = 0; i < bundles_[guest].width; ++i) {
+      lives_[host][part.column + i].add(std::exchange(lives_[guest][i], {}));
+    }
+  }
+
+  Draft& draft_;
+  const RegFile file_;
+  const Misfits misfits_;
+  const LiveRanges& ranges_;
+  IndexVector<BundleId, Bundle> bundles_;
+  IndexVector<BundleId, absl::InlinedVector<LiveRange, 1>> lives_;  // Of each column.
+  IndexVector<ValueId, Place> places_;
+  absl::flat_hash_map<InstId, Patch> patches_;
+};
+
+}  // namespace
+
+std::vector<Bundle> form_bundles(Draft& draft, RegFile file, Misfits misfits) {
+  return Bundler(draft, file, misfits).run();
+}
+
+void separate_lists(Draft& draft, RegFile file) {
+  const auto is_list = [&](const Operand& operand) {
+    return operand.values.size() > 1 && draft.is_movable(operand.value(), file);
+  };
+  absl::flat_hash_set<ValueId> listed;
+  draft.patch([&](InstId id, Patch& patch) {
+    Instruction& inst = draft.code[id];
+    if (std::ranges::none_of(inst.sources, is_list)) return;
+    listed.clear();
+    // Each distinct list as it was and as it is now. A tied one must stay as it is.
+    using Values = decltype(Operand::values);
+    absl::InlinedVector<std::pair<Values, Values>, 4> lists;
+    for (const Operand& old : inst.tied) {
+      if (!is_list(old)) continue;
+      listed.insert(old.values.begin(), old.values.end());
+      lists.emplace_back(old.values, old.values);
+    }
+    for (Operand& source : inst.sources) {
+      if (!is_list(source)) continue;
+      const auto same = std::ranges::find(lists, source.values, &std::pair<Values, Values>::first);
+      if (same != lists.end()) {
+        source.values = same->second;
+        continue;
+      }
+      const Values before = source.values;
+      for (ValueId& value : source.values) {
+        if (listed.insert(value).second) continue;
+        const ValueId copy = draft.code.add_value(file);
+        patch.before.push_back(make_move(copy, std::exchange(value, copy)));
+      }
+      lists.emplace_back(before, source.values);
+    }
+  });
+}
+
+}  // namespace bench_sched::codegen

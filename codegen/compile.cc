@@ -1,0 +1,183 @@
+// The passes in their order. docs/allocation.md gives the reason for each.
+#include "codegen/compile.h"
+
+#include <algorithm>
+
+#include "codegen/assign.h"
+#include "codegen/operands.h"
+#include "codegen/spill.h"
+#include "codegen/uniform.h"
+#include "codegen/variables.h"
+#include "codegen/waits.h"
+#include "targets/occupancy.h"
+
+namespace bench_sched {
+namespace codegen {
+namespace {
+
+// A file comes before those that take its values, which then allocate them like their own.
+std::vector<RegFile> files_in_order(const Target& target) {
+  const auto all = all_of_enum<RegFile>();
+  PerFile<int> steps_to_memory;
+  for (size_t round = 0; round < all.kSize; ++round) {
+    for (const RegFile file : all) {
+      for (const RegFile taker : {target.files[file].spills_to.value_or(file), per_lane(file)}) {
+        if (taker == file) continue;
+        steps_to_memory[file] = std::max(steps_to_memory[file], steps_to_memory[taker] + 1);
+      }
+    }
+  }
+  std::vector<RegFile> files(all.begin(), all.end());
+  std::ranges::stable_sort(files, std::greater(), [&](RegFile f) { return steps_to_memory[f]; });
+  return files;
+}
+
+// Holes between lists may cost a few registers, which is cheaper than the moves that would close
+// them. They may never cost a wave.
+int register_limit(const Draft& draft, RegFile file, int demand) {
+  if (file != RegFile::Vector) return draft.capacity(file);
+  const int reserved = draft.target.files[file].reserved;
+  const int cliff = register_cliff(draft.target, demand + reserved) - reserved;
+  return std::min(draft.capacity(file), std::max(demand, cliff));
+}
+
+bool has_variables(Draft& draft, RegFile file) {
+  const LiveRanges& ranges = draft.ranges();
+  for (const ValueId value : ranges.values()) {
+    if (draft.is_movable(value, file) && !ranges[value].empty()) return true;
+  }
+  return false;
+}
+
+void allocate(Draft& draft, RegFile file) {
+  if (!has_variables(draft, file)) return;
+  remove_dead_copies(draft, file);
+  separate_lists(draft, file);
+  std::vector<Bundle> bundles = form_bundles(draft, file, Misfits::Copy);
+  if (is_uniform(file)) {
+    pin_uniform_values(draft, file, bundles);
+    if (!has_variables(draft, file)) return;
+  }
+
+  IndexVector<BlockId, int> demand = find_demand(draft, file);
+  const bool spills = std::ranges::max(demand) > draft.capacity(file);
+  if (spills) {
+    insert_spill_code(draft, file, plan_spills(draft, file, demand));
+    remove_dead_copies(draft, file);
+    split_webs(draft, file);
+    demand = find_demand(draft, file);
+  }
+  if (spills || is_uniform(file)) bundles = form_bundles(draft, file, Misfits::Leave);
+
+  const int most = std::ranges::max(demand);
+  const int limit = register_limit(draft, file, most);
+  if (most > limit) {
+    fail(draft.code.name, ": the ", name_of(file), " lists cannot be aligned within ", limit,
+         " registers");
+  }
+  assign_registers(draft, file, plan_registers(draft, file, bundles, most, limit), limit);
+}
+
+// All inputs arrive at once, so nothing may be spilled or moved between them. For the passes, the
+// first `input` has the results of all.
+class Inputs {
+ public:
+  explicit Inputs(Kernel& code) : code_(code) {
+    std::erase_if(code[kEntry].instructions, [&](InstId id) {
+      if (code[id].opcode != Opcode::Input) return false;
+      ids_.push_back(id);
+      if (ids_.size() == 1) return false;
+      std::ranges::copy(code[id].results, std::back_inserter(code[ids_[0]].results));
+      return true;
+    });
+  }
+
+  void restore() {
+    for (size_t i = ids_.size(); i-- > 1;) {
+      std::vector<Operand>& all = code_[ids_[0]].results;
+      std::vector<Operand>& own = code_[ids_[i]].results;
+      std::copy(all.end() - std::ssize(own), all.end(), own.begin());
+      all.resize(all.size() - own.size());
+    }
+    if (ids_.size() < 2) return;
+    std::vector<InstId>& list = code_[kEntry].instructions;
+    list.insert(list.begin() + 1, ids_.begin() + 1, ids_.end());
+  }
+
+ private:
+  Kernel& code_;
+  std::vector<InstId> ids_;
+};
+
+// Keeps only the values that stand for registers and the added instructions that do something.
+Program finish_program(Draft& draft, size_t input_size) {
+  Kernel& code = draft.code;
+  draft.remove_if([&](InstId id) {
+    return draft.is_added(id) && (!has_code(code[id]) || code[id].results == code[id].sources);
+  });
+
+  Program program;
+  IndexVector<ValueId, Value> registers;
+  IndexVector<ValueId, ValueId> names(code.values.size());
+  draft.rename([&](ValueId value) {
+    if (!names[value].valid()) names[value] = registers.add(code[value]);
+    return names[value];
+  });
+  for (const RegFile file : all_of_enum<RegFile>()) {
+    program.registers[file] = draft.target.files[file].reserved;
+  }
+  for (const auto& [file, home] : registers) {
+    const int count = home.unit + 1 + draft.target.files[file].reserved;
+    program.registers[file] = std::max(program.registers[file], count);
+  }
+  code.values = std::move(registers);
+
+  Code added;
+  for (Block& block : code.blocks) {
+    for (InstId& id : block.instructions) {
+      if (!draft.is_added(id)) continue;
+      added.push_back(std::move(code[id]));
+      id = InstId(input_size + added.size() - 1);
+    }
+  }
+  code.instructions.resize(input_size);
+  for (Instruction& inst : code.instructions) {
+    if (inst.opcode == Opcode::Phi) inst.results = inst.sources = {};  // Their values are gone.
+  }
+  std::ranges::move(added, std::back_inserter(code.instructions));
+
+  program.control.resize(code.instructions.size());
+  program.register_spills = draft.register_spills;
+  program.code = std::move(code);
+  return program;
+}
+
+Program run_passes(const Kernel& kernel, const Order& order, const Target& target, int cap) {
+  if (const int reserved = target.files[RegFile::Vector].reserved; cap < reserved) {
+    fail(kernel.name, ": a cap of ", cap, " registers is below the ", reserved,
+         " that the target reserves");
+  }
+  Draft draft(reordered(kernel, order), target, cap);
+  Inputs inputs(draft.code);
+  const int peak = peak_live(draft.code, draft.ranges(), RegFile::Vector);
+  leave_ssa(draft);
+  for (const RegFile file : files_in_order(target)) allocate(draft, file);
+  assign_slots(draft);
+  inputs.restore();
+
+  Program program = finish_program(draft, kernel.instructions.size());
+  program.peak_live = peak;
+  add_counters(program, target, draft.cfg, draft.divergent_blocks());
+  add_stalls(program, target, draft.cfg);
+  return program;
+}
+
+}  // namespace
+}  // namespace codegen
+
+absl::StatusOr<Program> compile(const Kernel& kernel, const Order& order, const Target& target,
+                                int register_cap) {
+  return catch_failure([&] { return codegen::run_passes(kernel, order, target, register_cap); });
+}
+
+}  // namespace bench_sched

@@ -1,0 +1,165 @@
+#include "codegen/draft.h"
+
+#include <algorithm>
+
+#include "ir/divergence.h"
+
+namespace bench_sched::codegen {
+namespace {
+
+Instruction slot_access(Opcode opcode, MemoryAccess::Mode mode, uint32_t slot) {
+  MemoryAccess access;
+  access.space = Space::Private;
+  access.mode = mode;
+  access.address_sources = 0;
+  access.offset = slot;
+  Instruction inst;
+  inst.opcode = opcode;
+  inst.accesses = {access};
+  return inst;
+}
+
+}  // namespace
+
+Instruction Shelter::save(ValueId from) const {
+  if (variable.valid()) return make_move(variable, from);
+  Instruction spill = slot_access(Opcode::Spill, MemoryAccess::Mode::Store, slot);
+  spill.sources = {from};
+  return spill;
+}
+
+Instruction Shelter::restore(ValueId to) const {
+  if (variable.valid()) return make_move(to, variable);
+  Instruction fill = slot_access(Opcode::Fill, MemoryAccess::Mode::Load, slot);
+  fill.results = {to};
+  return fill;
+}
+
+// Undefined contents need no code, but a definition keeps the value from being live above it.
+Instruction make_move(ValueId to, Operand from) {
+  Instruction move;
+  move.opcode = from.is_undef() ? Opcode::Undef : Opcode::Mov;
+  move.results = {to};
+  if (!from.is_undef()) move.sources.push_back(std::move(from));
+  return move;
+}
+
+void replace_uses(Instruction& inst, ValueId from, ValueId to) {
+  for_each_use(inst, [&](ValueId& value) { value = value == from ? to : value; });
+}
+
+void replace_defs(Instruction& inst, ValueId from, ValueId to) {
+  for_each_def(inst, [&](ValueId& value) { value = value == from ? to : value; });
+}
+
+Draft::Draft(Kernel kernel, const Target& machine, int cap)
+    : code(std::move(kernel)),
+      target(machine),
+      cfg(code),
+      register_cap(cap),
+      input_size_(code.instructions.size()),
+      divergent_(code.blocks.size()) {
+  if (std::ranges::any_of(code.values, is_uniform, &Value::file)) {
+    divergent_ = find_divergence(code, cfg).divergent_blocks;
+  }
+}
+
+int Draft::capacity(RegFile file) const {
+  const RegisterFile& registers = target.files[file];
+  if (file != RegFile::Vector) return registers.capacity;
+  return std::clamp(register_cap - registers.reserved, 0, registers.capacity);
+}
+
+ValueId Draft::reg(RegFile file, int unit) {
+  std::vector<ValueId>& all = registers_[file];
+  while (std::ssize(all) <= unit) {
+    all.push_back(code.values.add({file, {Home::Kind::Register, uint32_t(all.size())}}));
+  }
+  return all[unit];
+}
+
+std::vector<ValueId> Draft::fixed_values(RegFile file) {
+  std::vector<ValueId> named = registers_[file];
+  std::erase_if(named, [&](ValueId value) { return ranges()[value].empty(); });
+  return named;
+}
+
+std::vector<ValueId> Draft::movable(const std::vector<ValueId>& values, RegFile file) const {
+  std::vector<ValueId> result;
+  for (const ValueId value : values) {
+    if (is_movable(value, file)) result.push_back(value);
+  }
+  return result;
+}
+
+Shelter Draft::add_shelter(RegFile file) {
+  const std::optional<RegFile> other = target.files[file].spills_to;
+  if (!other) return {ValueId(), slots_++};
+  ++register_spills;
+  return {code.add_value(*other), 0};
+}
+
+const LiveRanges& Draft::ranges() {
+  if (std::exchange(stale_, false)) ranges_.emplace(code, cfg);
+  return *ranges_;
+}
+
+void Draft::patch(BlockId block, Edit edit) {
+  std::vector<InstId> patched;
+  patched.reserve(code[block].instructions.size());
+  Patch patch;
+  for (const InstId id : code[block].instructions) {
+    edit(id, patch);
+    const auto add = [&](Code& added) {
+      for (Instruction& inst : added) {
+        // Messages and traces then point at the instruction that it serves.
+        inst.line = code[id].line;
+        inst.source_line = code[id].source_line;
+        patched.push_back(code.instructions.add(std::move(inst)));
+        changed();
+      }
+      added.clear();
+    };
+    add(patch.before);
+    patched.push_back(id);
+    add(patch.after);
+  }
+  code[block].instructions = std::move(patched);
+}
+
+void Draft::patch(Edit edit) {
+  for (const BlockId block : cfg.order()) patch(block, edit);
+}
+
+void Draft::append(BlockId block, Code added) {
+  if (added.empty()) return;
+  std::vector<InstId>& list = code[block].instructions;
+  const Instruction* last = code.terminator(block);
+  if (last != nullptr && !last->sources.empty()) {
+    fail(code.describe(list.back()), ": has only one successor, so it must be a jump");
+  }
+  const int kept_last = last == nullptr ? 0 : 1;
+  for (Instruction& inst : added) {
+    list.insert(list.end() - kept_last, code.instructions.add(std::move(inst)));
+  }
+  changed();
+}
+
+void Draft::remove_if(absl::FunctionRef<bool(InstId)> unwanted) {
+  for (Block& block : code.blocks) {
+    if (std::erase_if(block.instructions, unwanted) > 0) changed();
+  }
+}
+
+void Draft::rename(absl::FunctionRef<ValueId(ValueId)> new_name) {
+  const auto apply = [&](ValueId& value) { value = new_name(value); };
+  for (const Block& block : code.blocks) {
+    for (const InstId id : block.instructions) {
+      for_each_use(code[id], apply);
+      for_each_def(code[id], apply);
+    }
+  }
+  changed();
+}
+
+}  // namespace bench_sched::codegen

@@ -1,0 +1,191 @@
+#include "codegen/operands.h"
+
+namespace bench_sched::codegen {
+namespace {
+
+using OperandList = absl::InlinedVector<const Operand*, 8>;
+
+void sort_widest_first(OperandList& operands) {
+  const auto width = [](const Operand* operand) { return operand->values.size(); };
+  if (std::ranges::is_sorted(operands, std::greater(), width)) return;
+  std::ranges::stable_sort(operands, std::greater(), width);
+}
+
+}  // namespace
+
+const Operands::Read* Operands::find_read(ValueId value) const {
+  const auto found = std::ranges::find(reads, value, &Read::value);
+  return found == reads.end() ? nullptr : &*found;
+}
+
+OperandReader::OperandReader(Draft& draft, RegFile file)
+    : draft_(draft), file_(file), ranges_(draft.ranges()), fixed_(draft.fixed_values(file)) {}
+
+int OperandReader::fixed_live_at(Point point) const {
+  return std::ranges::count_if(fixed_, [&](ValueId value) { return ranges_[value].covers(point); });
+}
+
+Operands OperandReader::operator()(InstId id) const {
+  Operands operands;
+  operands.early_clobber = draft_.code[id].early_clobber;
+  add_writes(id, operands);
+  add_reads(id, operands);
+  if (!operands.touches_file) return operands;
+  for (const ValueId value : fixed_) {
+    const bool before = ranges_[value].covers(ranges_.read_point(id));
+    const bool after = ranges_[value].covers(ranges_.write_point(id));
+    if (!before && !after) continue;
+    operands.fixed.push_back(
+        {static_cast<int>(draft_.code[value].home.unit), before, after || operands.early_clobber});
+  }
+  return operands;
+}
+
+Operands::List OperandReader::list_at(size_t first, const Operand& operand) const {
+  const size_t size = operand.values.size();
+  return {static_cast<int>(first), static_cast<int>(size),
+          draft_.target.files[file_].alignment(size)};
+}
+
+void OperandReader::add_writes(InstId id, Operands& operands) const {
+  const Instruction& inst = draft_.code[id];
+  OperandList results;
+  for (size_t i = 0; i < inst.results.size(); ++i) {
+    const ValueId first = inst.results[i].value();
+    operands.touches_file |= draft_.code[first].file == file_;
+    if (draft_.is_movable(first, file_) && !is_tied(inst, i)) results.push_back(&inst.results[i]);
+  }
+  sort_widest_first(results);
+  for (const Operand* result : results) {
+    if (result->values.size() > 1) {
+      operands.write_lists.push_back(list_at(operands.writes.size(), *result));
+      operands.first_scalar_write += result->values.size();
+    }
+    for (const ValueId value : result->values) {
+      operands.writes.push_back({value, !ranges_.live_after(value, id)});
+    }
+  }
+}
+
+void OperandReader::add_reads(InstId id, Operands& operands) const {
+  const Instruction& inst = draft_.code[id];
+  OperandList sources;
+  for_each_read_operand(inst, [&](const Operand& source) {
+    if (!source.is_values()) return;
+    operands.touches_file |= draft_.code[source.value()].file == file_;
+    if (draft_.is_movable(source.value(), file_)) sources.push_back(&source);
+  });
+  sort_widest_first(sources);
+  for (const Operand* source : sources) {
+    if (operands.find_read(source->value()) != nullptr) continue;
+    // An instruction that can never fit is not worth the rest of this quadratic search.
+    if (std::ssize(operands.reads) > 2 * draft_.target.files[file_].capacity) break;
+    if (source->values.size() > 1) {
+      operands.read_lists.push_back(list_at(operands.reads.size(), *source));
+      operands.first_scalar_read += source->values.size();
+    }
+    for (const ValueId value : source->values) {
+      const bool tied = std::ranges::any_of(
+          inst.tied, [&](const Operand& old) { return std::ranges::count(old.values, value) > 0; });
+      const bool ends = !ranges_.live_after(value, id) ||
+                        std::ranges::count(operands.writes, value, &Operands::Write::value) > 0;
+      operands.reads.push_back({value, tied, ends, !ends || tied || inst.early_clobber});
+    }
+  }
+}
+
+Layout::Layout(const Operands& operands) : operands_(&operands) {
+  for (const auto& [unit, before, after] : operands.fixed) {
+    claim(unit, (before ? kBefore : 0) | (after ? kAfter : 0));
+  }
+}
+
+Layout Layout::packed(const Operands& operands) {
+  Layout layout(operands);
+  for (const Operands::List& list : operands.read_lists) {
+    int base = 0;
+    while (!layout.can_read(list, base)) base += list.alignment;
+    layout.place_read(list, base);
+  }
+  for (const Operands::List& list : operands.write_lists) {
+    // Over as many dying sources as possible.
+    int best = -1;
+    int most_reused = -1;
+    for (int base = 0; base < layout.extent() || best < 0; base += list.alignment) {
+      if (!layout.can_write(list, base)) continue;
+      int reused = 0;
+      for (int i = 0; i < list.size; ++i) reused += layout.claims(base + i) != 0;
+      if (reused > most_reused) std::tie(best, most_reused) = std::pair(base, reused);
+    }
+    layout.place_write(list, best);
+  }
+  return layout;
+}
+
+void Layout::claim(int unit, uint8_t claims) {
+  if (unit >= extent()) claims_.resize(unit + 1);
+  claims_[unit] |= claims;
+}
+
+bool Layout::can_read(const Operands::List& list, int base) const {
+  for (int i = 0; i < list.size; ++i) {
+    if ((claims(base + i) & claims_of(operands_->reads[list.first + i])) != 0) return false;
+  }
+  return true;
+}
+
+bool Layout::can_write(const Operands::List& list, int base) const {
+  for (int i = 0; i < list.size; ++i) {
+    if ((claims(base + i) & kAfter) != 0) return false;
+  }
+  return true;
+}
+
+void Layout::place_read(const Operands::List& list, int base) {
+  for (int i = 0; i < list.size; ++i) claim(base + i, claims_of(operands_->reads[list.first + i]));
+  read_bases_.push_back(base);
+}
+
+void Layout::place_write(const Operands::List& list, int base) {
+  for (int i = 0; i < list.size; ++i) claim(base + i, kAfter);
+  write_bases_.push_back(base);
+}
+
+// A scalar that outlives the instruction needs a register that nothing claims. One that dies may
+// lie under a result, and a scalar result may lie over a dying source.
+Demand Layout::demand(int bystanders) const {
+  int lasting = bystanders;
+  int before = 0;
+  int after = std::ssize(operands_->writes) - operands_->first_scalar_write;
+  int claimed = 0;
+  for (size_t i = operands_->first_scalar_read; i < operands_->reads.size(); ++i) {
+    ++(operands_->reads[i].held ? lasting : before);
+  }
+  for (const uint8_t claims : claims_) {
+    before += (claims & kBefore) != 0;
+    after += (claims & kAfter) != 0;
+    claimed += claims != 0;
+  }
+  return {lasting + before, lasting + std::max(after, claimed), extent()};
+}
+
+IndexVector<BlockId, int> find_demand(Draft& draft, RegFile file) {
+  const OperandReader reader(draft, file);
+  const LiveRanges& ranges = reader.ranges();
+  IndexVector<BlockId, int> demand(draft.code.blocks.size());
+  for (const BlockId block : draft.cfg.order()) {
+    int live = std::ssize(draft.movable(ranges.live_in(block), file));
+    demand[block] = live + reader.fixed_live_at(ranges.points(block).begin);
+    for (const InstId id : draft.code[block].instructions) {
+      const Operands operands = reader(id);
+      if (!operands.touches_file) continue;
+      const int bystanders = live - std::ssize(operands.reads);
+      demand[block] = std::max(demand[block], Layout::packed(operands).demand(bystanders).total());
+      live -= std::ranges::count(operands.reads, true, &Operands::Read::ends);
+      live += std::ranges::count(operands.writes, false, &Operands::Write::dead);
+    }
+  }
+  return demand;
+}
+
+}  // namespace bench_sched::codegen

@@ -1,0 +1,211 @@
+// Writes the stores and reloads of a spill plan, and lays out the slots.
+#include <algorithm>
+#include <queue>
+
+#include "codegen/next_use.h"
+#include "codegen/spill.h"
+#include "support/math.h"
+
+namespace bench_sched::codegen {
+namespace {
+
+constexpr uint32_t kSlotBytes = 4;
+
+// A variable is dirty while its register is newer than its shelter. A live variable that is in no
+// register is never dirty, on any path, so every lane that reloads has stored.
+class SpillWriter {
+ public:
+  SpillWriter(Draft& draft, RegFile file, const SpillPlan& plan)
+      : draft_(draft),
+        code_(draft.code),
+        file_(file),
+        plan_(plan),
+        writes_(draft),
+        evictions_(draft),
+        states_(code_.values.size()),
+        dirty_in_(code_.blocks.size()),
+        dirty_out_(code_.blocks.size()) {
+    for (const BlockId block : draft.cfg.order()) {
+      for (const InstId id : code_[block].instructions) {
+        for_each_def(code_[id], [&](ValueId value) { writes_.note(value, block); });
+      }
+      for (const SpillStep& step : plan.steps[block]) {
+        if (step.kind == SpillStep::Kind::Evict) evictions_.note(step.value, block);
+      }
+    }
+    // A store holds its register until it has read it, so it starts that long before the
+    // register's next use.
+    if (!draft.target.files[file].spills_to) {
+      lead_ = draft.target.timings[TimingClass::Global].read_latency;
+    }
+  }
+
+  void run() {
+    for (const BlockId block : draft_.cfg.order()) write(block);
+    for (const BlockId block : draft_.cfg.order()) {
+      if (!draft_.cfg.is_header(block)) continue;
+      for (const BlockId from : code_[block].predecessors) {
+        Code stores;
+        for (const ValueId value : dirty_out_[from]) {
+          if (std::ranges::binary_search(dirty_in_[block], value)) continue;
+          stores.push_back(shelter(value).save(value));
+        }
+        draft_.append(from, std::move(stores));
+      }
+    }
+  }
+
+ private:
+  struct State {
+    std::optional<Shelter> shelter;
+    BlockId dirty_in;
+    uint32_t earliest_store = 0;  // An index into that block.
+  };
+
+  Shelter shelter(ValueId value) {
+    std::optional<Shelter>& known = states_[value].shelter;
+    if (!known) known = draft_.add_shelter(file_);
+    return *known;
+  }
+
+  bool starts_dirty(BlockId block, ValueId value) const {
+    if (plan_.constants[value].valid()) return false;
+    if (draft_.cfg.is_header(block)) {
+      const LoopId loop = draft_.cfg.loop_of(block);
+      if (writes_.within(value, loop)) return true;
+      if (evictions_.within(value, loop)) return false;  // Stored once, before the loop.
+    }
+    return std::ranges::any_of(code_[block].predecessors, [&](BlockId from) {
+      return std::ranges::binary_search(dirty_out_[from], value);
+    });
+  }
+
+  void write(BlockId block) {
+    const auto make_dirty = [&](ValueId value, uint32_t earliest_store) {
+      states_[value].dirty_in = block;
+      states_[value].earliest_store = earliest_store;
+    };
+    for (const ValueId value : plan_.residents[block]) {
+      if (!starts_dirty(block, value)) continue;
+      dirty_in_[block].push_back(value);
+      make_dirty(value, 0);
+    }
+
+    const std::vector<InstId>& list = code_[block].instructions;
+    std::vector<Code> added(list.size() + 1);  // Before each instruction, and on the edge.
+    auto step = plan_.steps[block].begin();
+    for (uint32_t i = 0; i <= list.size(); ++i) {
+      for (; step != plan_.steps[block].end() && step->index == i; ++step) {
+        write_step(block, *step, added);
+      }
+      if (i == list.size()) break;
+      // A store right behind a load would wait for it, so that one is left as late as can be.
+      const bool is_late = draft_.target.timing(code_, code_[list[i]]).variable;
+      for_each_def(code_[list[i]], [&](ValueId value) {
+        if (!draft_.is_movable(value, file_) || plan_.constants[value].valid()) return;
+        make_dirty(value, is_late ? list.size() : i + 1);
+      });
+    }
+
+    for (const BlockId next : code_[block].successors) {
+      for (const ValueId value : plan_.residents[next]) {
+        if (states_[value].dirty_in == block) dirty_out_[block].push_back(value);
+      }
+    }
+    std::ranges::sort(dirty_out_[block]);
+    size_t index = 0;
+    draft_.patch(block, [&](InstId, Patch& patch) { patch.before = std::move(added[index++]); });
+    draft_.append(block, std::move(added.back()));
+  }
+
+  void write_step(BlockId block, const SpillStep& step, std::vector<Code>& added) {
+    State& state = states_[step.value];
+    if (step.kind == SpillStep::Kind::Reload) {
+      const InstId constant = plan_.constants[step.value];
+      added[step.index].push_back(constant.valid()
+                                      ? make_move(step.value, code_[constant].sources[0])
+                                      : shelter(step.value).restore(step.value));
+    } else if (state.dirty_in == block) {
+      const uint32_t early = step.index - std::min(step.index, lead_);
+      const uint32_t index = std::min(step.index, std::max(early, state.earliest_store));
+      added[index].push_back(shelter(step.value).save(step.value));
+    }
+    state.dirty_in = BlockId();
+  }
+
+  Draft& draft_;
+  const Kernel& code_;
+  const RegFile file_;
+  const SpillPlan& plan_;
+  LoopEvents writes_;
+  LoopEvents evictions_;
+  uint32_t lead_ = 0;
+  IndexVector<ValueId, State> states_;
+  IndexVector<BlockId, std::vector<ValueId>> dirty_in_;  // Both are sorted.
+  IndexVector<BlockId, std::vector<ValueId>> dirty_out_;
+};
+
+bool uses_slot(const Instruction& inst) {
+  return inst.opcode == Opcode::Spill || inst.opcode == Opcode::Fill;
+}
+
+}  // namespace
+
+void insert_spill_code(Draft& draft, RegFile file, const SpillPlan& plan) {
+  SpillWriter(draft, file, plan).run();
+}
+
+void assign_slots(Draft& draft) {
+  if (draft.slots() == 0) return;
+  Kernel& code = draft.code;
+
+  // The same blocks with only the spills and fills, as writes and reads of a value for each slot.
+  Kernel skeleton;
+  skeleton.blocks = code.blocks;
+  skeleton.values.resize(draft.slots());
+  IndexVector<InstId, InstId> counterparts(code.instructions.size());
+  for (const BlockId block : code.blocks.ids()) {
+    skeleton[block].instructions.clear();
+    for (const InstId id : code[block].instructions) {
+      if (!uses_slot(code[id])) continue;
+      Instruction access;
+      (code[id].opcode == Opcode::Spill ? access.results : access.sources)
+          .emplace_back(ValueId(code[id].accesses[0].offset));
+      counterparts[id] = skeleton.append(block, std::move(access));
+    }
+  }
+  const LiveRanges ranges(skeleton, draft.cfg);
+  draft.remove_if([&](InstId id) {
+    return code[id].opcode == Opcode::Spill &&
+           !ranges.live_after(ValueId(code[id].accesses[0].offset), counterparts[id]);
+  });
+
+  std::vector<ValueId> slots;
+  for (const ValueId slot : ranges.values()) {
+    if (!ranges[slot].empty()) slots.push_back(slot);
+  }
+  std::ranges::stable_sort(slots, {}, [&](ValueId slot) { return ranges[slot].hull().begin; });
+  using Lease = std::pair<Point, uint32_t>;  // When an offset is free again.
+  std::priority_queue<Lease, std::vector<Lease>, std::greater<>> leases;
+  IndexVector<ValueId, uint32_t> offsets(draft.slots());
+  const uint32_t first = round_up(code.private_bytes, kSlotBytes);
+  for (const ValueId slot : slots) {
+    const Segment life = ranges[slot].hull();
+    offsets[slot] = first + kSlotBytes * leases.size();
+    if (!leases.empty() && leases.top().first <= life.begin) {
+      offsets[slot] = leases.top().second;
+      leases.pop();
+    }
+    leases.emplace(life.end, offsets[slot]);
+  }
+  for (const Block& block : code.blocks) {
+    for (const InstId id : block.instructions) {
+      if (!uses_slot(code[id])) continue;
+      int64_t& offset = code[id].accesses[0].offset;
+      offset = offsets[ValueId(offset)];
+      code.private_bytes = std::max<uint32_t>(code.private_bytes, offset + kSlotBytes);
+    }
+  }
+}
+
+}  // namespace bench_sched::codegen

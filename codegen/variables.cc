@@ -1,0 +1,260 @@
+#include "codegen/variables.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "codegen/parallel_copy.h"
+
+namespace bench_sched::codegen {
+namespace {
+
+class DisjointSets {
+ public:
+  explicit DisjointSets(size_t size) : parents_(size) {
+    std::iota(parents_.begin(), parents_.end(), 0);
+  }
+  uint32_t add() { return parents_.emplace_back(parents_.size()); }
+  size_t size() const { return parents_.size(); }
+  uint32_t find(uint32_t member) {
+    while (parents_[member] != member) member = parents_[member] = parents_[parents_[member]];
+    return member;
+  }
+  void join(uint32_t member, uint32_t into) { parents_[find(member)] = find(into); }
+
+ private:
+  std::vector<uint32_t> parents_;
+};
+
+// One fixed value decides where its whole list is, so the others pass through the registers there.
+void complete_fixed_list(Draft& draft, InstId id, Operand& list, bool is_result, Patch& patch) {
+  const auto anchor =
+      std::ranges::find_if(list.values, [&](ValueId v) { return draft.is_fixed(v); });
+  if (anchor == list.values.end()) return;
+  const RegFile file = draft.code[*anchor].file;
+  const int64_t size = std::ssize(list.values);
+  const int64_t base = draft.code[*anchor].home.unit - (anchor - list.values.begin());
+  if (base + size > draft.capacity(file)) {
+    fail(draft.code.describe(id), ": an operand is fixed in ", name_of(file), " register ",
+         base + size - 1, ", but only ", draft.capacity(file), " can be allocated");
+  }
+  bool fits = base >= 0 && base % draft.target.files[file].alignment(size) == 0;
+  for (int64_t i = 0; fits && i < size; ++i) {
+    const Value wanted{file, {Home::Kind::Register, static_cast<uint32_t>(base + i)}};
+    const ValueId value = list.values[i];
+    if (draft.is_fixed(value)) {
+      fits = draft.code[value] == wanted;
+      continue;
+    }
+    list.values[i] = draft.code.values.add(wanted);
+    if (is_result) {
+      patch.after.push_back(make_move(value, list.values[i]));
+    } else {
+      patch.before.push_back(make_move(list.values[i], value));
+    }
+  }
+  if (!fits) {
+    fail(draft.code.describe(id), ": the fixed registers of a list are not adjacent and aligned");
+  }
+}
+
+void complete_fixed_lists(Draft& draft) {
+  draft.patch([&](InstId id, Patch& patch) {
+    Instruction& inst = draft.code[id];
+    for (Operand& list : inst.results) complete_fixed_list(draft, id, list, true, patch);
+    for (Operand& list : inst.sources) complete_fixed_list(draft, id, list, false, patch);
+  });
+}
+
+// A tied value is destroyed, so each gets a copy that dies there. Most are coalesced away again.
+void copy_tied_values(Draft& draft) {
+  draft.patch([&](InstId id, Patch& patch) {
+    Instruction& inst = draft.code[id];
+    const size_t first = patch.before.size();
+    for (size_t i = 0; i < inst.tied.size(); ++i) {
+      for (size_t j = 0; j < inst.tied[i].values.size(); ++j) {
+        const ValueId copy = draft.code.values.add(draft.code[inst.results[i].values[j]]);
+        patch.before.push_back(make_move(copy, std::exchange(inst.tied[i].values[j], copy)));
+      }
+    }
+    for (size_t i = first; i < patch.before.size(); ++i) {
+      const ValueId copy = patch.before[i].results[0].value();
+      const ValueId old = patch.before[i].sources[0].value();
+      if (draft.code[old] == draft.code[copy]) replace_uses(inst, old, copy);
+    }
+  });
+}
+
+class Coalescer {
+ public:
+  explicit Coalescer(Draft& draft) : draft_(draft), sets_(draft.code.values.size()) {
+    const LiveRanges& ranges = draft.ranges();
+    for (const ValueId value : ranges.values()) lives_.push_back(ranges[value]);
+  }
+
+  void run() {
+    merge_fixed_values();
+    for (const Wish& wish : collect_wishes()) merge(wish.a, wish.b);
+    draft_.rename([&](ValueId value) {
+      const Value home = draft_.code[value];
+      return draft_.is_fixed(value) ? draft_.reg(home.file, home.home.unit) : find(value);
+    });
+  }
+
+ private:
+  // Two values that need a copy unless they are one variable.
+  struct Wish {
+    int urgency;
+    ValueId a;
+    ValueId b;
+  };
+
+  ValueId find(ValueId value) { return ValueId(sets_.find(value.index)); }
+
+  bool merge(ValueId a, ValueId b) {
+    a = find(a);
+    b = find(b);
+    if (a == b) return true;
+    if (draft_.code[a] != draft_.code[b] || lives_[a].overlaps(lives_[b])) return false;
+    if (lives_[a].segments().size() < lives_[b].segments().size()) std::swap(a, b);
+    lives_[a].add(std::exchange(lives_[b], {}));
+    sets_.join(b.index, a.index);
+    return true;
+  }
+
+  void merge_fixed_values() {
+    PerFile<std::vector<ValueId>> owners;
+    for (const BlockId block : draft_.cfg.order()) {
+      for (const InstId id : draft_.code[block].instructions) {
+        for_each_def(draft_.code[id], [&](ValueId value) {
+          if (!draft_.is_fixed(value)) return;
+          const auto [file, home] = draft_.code[value];
+          owners[file].resize(draft_.capacity(file));
+          ValueId& owner = owners[file][home.unit];
+          if (!owner.valid()) owner = value;
+          if (merge(owner, value)) return;
+          fail(draft_.code.describe(id), ": needs ", name_of(file), " register ", home.unit,
+               " while another value that is fixed there is live");
+        });
+      }
+    }
+  }
+
+  // Ties come first and are always granted. Then the copies that would run most often.
+  std::vector<Wish> collect_wishes() const {
+    const Kernel& code = draft_.code;
+    std::vector<Wish> wishes;
+    for (const BlockId block : draft_.cfg.order()) {
+      for (const InstId id : code[block].instructions) {
+        const Instruction& inst = code[id];
+        for (size_t i = 0; i < inst.tied.size(); ++i) {
+          for (size_t j = 0; j < inst.tied[i].values.size(); ++j) {
+            wishes.push_back({INT32_MAX, inst.results[i].values[j], inst.tied[i].values[j]});
+          }
+        }
+        if (inst.opcode != Opcode::Phi && !draft_.is_added(id)) continue;
+        for (size_t i = 0; i < inst.sources.size(); ++i) {
+          if (!inst.sources[i].is_values()) continue;
+          const BlockId at = inst.opcode == Opcode::Phi ? code[block].predecessors[i] : block;
+          wishes.push_back(
+              {draft_.cfg.depth(at), inst.results[0].value(), inst.sources[i].value()});
+        }
+      }
+    }
+    std::ranges::stable_sort(wishes, std::greater(), &Wish::urgency);
+    return wishes;
+  }
+
+  Draft& draft_;
+  DisjointSets sets_;
+  IndexVector<ValueId, LiveRange> lives_;  // Of each set, at its root.
+};
+
+void replace_phis(Draft& draft) {
+  Kernel& code = draft.code;
+  const auto is_phi = [&](InstId id) { return code[id].opcode == Opcode::Phi; };
+  for (const BlockId block : draft.cfg.order()) {
+    std::vector<InstId> phis;
+    std::ranges::copy_if(code[block].instructions, std::back_inserter(phis), is_phi);
+    for (size_t i = 0; i < code[block].predecessors.size() && !phis.empty(); ++i) {
+      std::vector<Copy> copies;
+      copies.reserve(phis.size());
+      for (const InstId id : phis) {
+        copies.push_back({code[id].results[0].value(), code[id].sources[i]});
+      }
+      draft.append(code[block].predecessors[i], sequence_copies(copies, [&](ValueId saved) {
+                     return Shelter{code.add_value(code[saved].file)};
+                   }));
+    }
+  }
+  draft.remove_if([&](InstId id) {
+    const Instruction& inst = code[id];
+    return is_phi(id) || (draft.is_added(id) && inst.results == inst.sources);
+  });
+}
+
+}  // namespace
+
+void leave_ssa(Draft& draft) {
+  for (Value& value : draft.code.values) {
+    if (value.home.kind == Home::Kind::Virtual) value.home = {};  // The order has honoured it.
+  }
+  complete_fixed_lists(draft);
+  copy_tied_values(draft);
+  Coalescer(draft).run();
+  replace_phis(draft);
+}
+
+void split_webs(Draft& draft, RegFile file) {
+  Kernel& code = draft.code;
+  const LiveRanges& ranges = draft.ranges();
+
+  // A node for each definition and for each variable that is live into a block. For now a
+  // variable's name is its node, counted from the end of the values.
+  const size_t first_name = code.values.size();
+  DisjointSets nodes(0);
+  IndexVector<BlockId, std::vector<std::pair<ValueId, uint32_t>>> entries(code.blocks.size());
+  for (const BlockId block : draft.cfg.order()) {
+    for (const ValueId value : draft.movable(ranges.live_in(block), file)) {
+      entries[block].emplace_back(value, nodes.add());
+    }
+  }
+  IndexVector<ValueId, uint32_t> current(first_name);
+  for (const BlockId block : draft.cfg.order()) {
+    for (const auto& [value, node] : entries[block]) current[value] = node;
+    for (const InstId id : code[block].instructions) {
+      Instruction& inst = code[id];
+      for_each_use(inst, [&](ValueId& value) {
+        if (draft.is_movable(value, file)) value = ValueId(first_name + current[value]);
+      });
+      for (size_t i = 0; i < inst.results.size(); ++i) {
+        for (ValueId& value : inst.results[i].values) {
+          if (!draft.is_movable(value, file)) continue;
+          if (!is_tied(inst, i)) current[value] = nodes.add();
+          value = ValueId(first_name + current[value]);
+        }
+      }
+    }
+    for (const BlockId next : code[block].successors) {
+      for (const auto& [value, node] : entries[next]) nodes.join(node, current[value]);
+    }
+  }
+
+  std::vector<ValueId> names(nodes.size());
+  draft.rename([&](ValueId value) {
+    if (value.index < first_name) return value;
+    ValueId& name = names[nodes.find(value.index - first_name)];
+    if (!name.valid()) name = code.add_value(file);
+    return name;
+  });
+}
+
+void remove_dead_copies(Draft& draft, RegFile file) {
+  const LiveRanges& ranges = draft.ranges();
+  draft.remove_if([&](InstId id) {
+    if (!draft.is_added(id) || draft.code[id].results.empty()) return false;
+    const ValueId result = draft.code[id].results[0].value();
+    return draft.code[result].file == file && !ranges.live_after(result, id);
+  });
+}
+
+}  // namespace bench_sched::codegen

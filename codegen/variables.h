@@ -1,0 +1,22 @@
+// From SSA values to variables, which may be assigned more than once.
+//
+// Phis go before spilling. The spiller then never meets a phi, a spilled loop variable has one
+// slot, and the copies that remain are ordinary code that it can make room for.
+#pragma once
+
+#include "codegen/draft.h"
+
+namespace bench_sched::codegen {
+
+// Makes one variable of a phi and its sources wherever their lives do not overlap, and copies on
+// the edges for the rest. Afterwards a tied operand names its result, a value with a fixed home is
+// Draft::reg(), and a list is fixed whole or not at all.
+void leave_ssa(Draft& draft);
+
+// Gives each connected part of a variable's life a name of its own, and so a register of its own.
+void split_webs(Draft& draft, RegFile file);
+
+// Removes added code whose result, in `file`, nothing reads.
+void remove_dead_copies(Draft& draft, RegFile file);
+
+}  // namespace bench_sched::codegen

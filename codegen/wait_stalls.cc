@@ -1,0 +1,168 @@
+// Only stall counts are trusted to make time pass: a branch or a wait may take none.
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+
+#include "codegen/waits.h"
+
+namespace bench_sched::codegen {
+namespace {
+
+// A result on its way, or a counter whose rise does not show yet.
+struct Hazard {
+  InstId producer;
+  ValueId value;  // None for counters.
+  uint8_t counters = 0;
+  int latency = 0;
+  int horizon = 0;  // From this age on, nothing can be too early for it.
+  int age = 0;      // At the issue of the latest instruction.
+};
+
+class Staller {
+ public:
+  Staller(Program& program, const Target& target)
+      : program_(program),
+        code_(program.code),
+        target_(target),
+        stalls_(code_.instructions.size(), 1) {}
+
+  void run(const Cfg& cfg) {
+    IndexVector<BlockId, std::vector<Hazard>> unfinished(code_.blocks.size());
+    IndexVector<BlockId, InstId> lasts(code_.blocks.size());
+    for (const BlockId block : cfg.order()) lasts[block] = cover_block(block, unfinished[block]);
+    for (const BlockId block : cfg.order()) {
+      for (const Hazard& hazard : unfinished[block]) cover_successors(block, lasts[block], hazard);
+    }
+    for (const BlockId block : cfg.order()) write_stalls(block);
+  }
+
+ private:
+  bool is_over(const Hazard& hazard, InstId latest) const {
+    return hazard.age + stalls_[latest] >= hazard.horizon;
+  }
+
+  bool overwrites(const Instruction& inst, ValueId value) const {
+    bool found = false;
+    for_each_def(inst, [&](ValueId result) { found |= result == value; });
+    return found;
+  }
+
+  // Makes `previous` stall for as long as `next` must keep from the hazard.
+  void cover(const Hazard& hazard, InstId previous, InstId next) {
+    const Instruction& inst = code_[next];
+    int gap = (program_.control[next].wait_mask & hazard.counters) != 0 ? hazard.latency : 0;
+    for_each_use(inst, [&](ValueId value) {
+      if (value != hazard.value) return;
+      gap = std::max(gap, fixed_latency(target_, code_, code_[hazard.producer], inst, value));
+    });
+    if (overwrites(inst, hazard.value)) {  // The newer result must land last.
+      gap = std::max(gap, hazard.latency - result_latency(target_, code_, inst) + 1);
+    }
+    stalls_[previous] = std::max(stalls_[previous], gap - hazard.age);
+  }
+
+  // Moves on to the issue of `next`. Returns whether the hazard is gone.
+  bool advance(Hazard& hazard, InstId previous, InstId next) const {
+    hazard.age += stalls_[previous];
+    return is_over(hazard, next) || overwrites(code_[next], hazard.value);
+  }
+
+  void add_hazards(InstId id, std::vector<Hazard>& hazards) const {
+    const Instruction& inst = code_[id];
+    if (target_.timing(code_, inst).variable) {
+      const Control& control = program_.control[id];
+      uint8_t counters = 0;
+      for (const int8_t counter : {control.write_counter, control.read_counter}) {
+        if (counter != Control::kNoCounter) counters |= 1 << counter;
+      }
+      const int delay = target_.scoreboard.counter_delay;
+      hazards.push_back({id, ValueId(), counters, delay, delay});
+      return;
+    }
+    const Forwarding& forwarding = target_.forwarding;
+    const int latency = result_latency(target_, code_, inst);
+    const int horizon =
+        std::max({latency + forwarding.other_unit, forwarding.to_memory, forwarding.to_guard,
+                  forwarding.uniform_to_vector, forwarding.uniform_to_memory});
+    for_each_def(inst, [&](ValueId value) { hazards.push_back({id, value, 0, latency, horizon}); });
+  }
+
+  // Returns the block's last instruction with code.
+  InstId cover_block(BlockId block, std::vector<Hazard>& hazards) {
+    InstId previous;
+    for (const InstId id : code_[block].instructions) {
+      if (!has_code(code_[id])) continue;
+      for (const Hazard& hazard : hazards) cover(hazard, previous, id);
+      size_t kept = 0;
+      for (Hazard& hazard : hazards) {
+        if (!advance(hazard, previous, id)) hazards[kept++] = hazard;
+      }
+      hazards.resize(kept);
+      add_hazards(id, hazards);
+      previous = id;
+    }
+    return previous;
+  }
+
+  // Follows a hazard down every path. Stalls only grow, so what is covered stays covered.
+  void cover_successors(BlockId origin, InstId last, const Hazard& start) {
+    struct Exit {
+      BlockId block;
+      InstId previous;
+      int age;
+    };
+    std::vector<Exit> work = {{origin, last, start.age}};
+    absl::flat_hash_map<std::pair<BlockId, InstId>, int> youngest;
+    while (!work.empty()) {
+      const Exit exit = work.back();
+      work.pop_back();
+      for (const BlockId block : code_[exit.block].successors) {
+        Hazard hazard = start;
+        hazard.age = exit.age;
+        InstId previous = exit.previous;
+        bool gone = is_over(hazard, previous);
+        for (const InstId id : code_[block].instructions) {
+          if (gone) break;
+          if (!has_code(code_[id])) continue;
+          cover(hazard, previous, id);
+          gone = advance(hazard, std::exchange(previous, id), id);
+        }
+        if (gone) continue;
+        const auto [known, is_new] = youngest.try_emplace({block, previous}, hazard.age);
+        if (!is_new && known->second <= hazard.age) continue;
+        known->second = hazard.age;
+        work.push_back({block, previous, hazard.age});
+      }
+    }
+  }
+
+  void write_stalls(BlockId block) {
+    const int most = target_.scoreboard.max_stall;
+    std::vector<InstId> list;
+    for (const InstId id : code_[block].instructions) {
+      program_.control[id].stall = std::min(stalls_[id], most);
+      // Nothing can follow a terminator, but it produces nothing, so its nops can precede it.
+      const bool is_last = code_[id].effect() == Effect::Terminator;
+      if (!is_last) list.push_back(id);
+      for (int rest = stalls_[id] - most; rest > 0; rest -= most) {
+        list.push_back(code_.instructions.add({}));
+        program_.control.emplace_back().stall = std::min(rest, most);
+      }
+      if (is_last) list.push_back(id);
+    }
+    code_[block].instructions = std::move(list);
+  }
+
+  Program& program_;
+  Kernel& code_;
+  const Target& target_;
+  IndexVector<InstId, int> stalls_;  // They may exceed what one instruction can have.
+};
+
+}  // namespace
+
+void add_stalls(Program& program, const Target& target, const Cfg& cfg) {
+  Staller(program, target).run(cfg);
+}
+
+}  // namespace bench_sched::codegen
