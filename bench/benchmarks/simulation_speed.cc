@@ -24,18 +24,21 @@ namespace fs = std::filesystem;
 
 constexpr char kMca[] = "llvm-mca-22";
 
-// A GEMM's inner loop for gfx900: eight steps along k of a 4x4 tile, from shared memory.
+// A GEMM's inner loop for gfx900: eight steps along k of a 4x4 tile, from shared memory. It loads
+// a step ahead and so never stalls: llvm-mca pays for each cycle, and stalls would flatter us.
 std::string gemm_loop() {
   std::string text;
   for (int k = 0; k < 8; ++k) {
-    absl::StrAppendFormat(&text,
-                          "ds_read_b128 v[16:19], v24 offset:%1$d\n"
-                          "ds_read_b128 v[20:23], v25 offset:%1$d\n"
-                          "s_waitcnt lgkmcnt(0)\n",
-                          256 * k);
+    const int now = k % 2 == 0 ? 16 : 24;
+    const int next = k % 2 == 0 ? 24 : 16;
+    for (const int first : {next, next + 4}) {
+      absl::StrAppendFormat(&text, "ds_read_b128 v[%d:%d], v32 offset:%d\n", first, first + 3,
+                            256 * k);
+    }
+    text += "s_waitcnt lgkmcnt(2)\n";
     for (int i = 0; i < 16; ++i) {
-      absl::StrAppendFormat(&text, "v_fma_f32 v%1$d, v%2$d, v%3$d, v%1$d\n", i, 16 + i / 4,
-                            20 + i % 4);
+      absl::StrAppendFormat(&text, "v_fma_f32 v%d, v%d, v%d, v%d\n", i, now + i / 4,
+                            now + 4 + i % 4, i);
     }
   }
   return text + "s_add_i32 s0, s0, 8\ns_cmp_lt_i32 s0, s1\n";
