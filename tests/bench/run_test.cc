@@ -217,8 +217,9 @@ TEST_F(Running, EveryRowHasAKeyOfItsOwn) {
   EXPECT_THAT(namesakes["variant"], ElementsAre("", "#2"));
   EXPECT_THAT(namesakes.err, HasSubstr("appears more than once"));
 
-  const std::string suite =
-      folder_.write("suite.csv", "workload,name\na/k.ptx,x#2\na/k.ptx,x\na/k.ptx,x\na/k.ptx,x\n");
+  // Three patterns choose one kernel, and a name is already what a repeat would get.
+  const std::string suite = folder_.write(
+      "suite.csv", "workload,name,kernel\na/k.ptx,x#2,\na/k.ptx,x,s\na/k.ptx,x,c\na/k.ptx,x,a\n");
   EXPECT_THAT(run_source({"--suite=" + suite})["variant"], ElementsAre("x#2", "x", "x#2#2", "x#3"));
 }
 
