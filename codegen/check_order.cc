@@ -156,13 +156,15 @@ class OrderChecker {
     if (order_.size() != kernel_.blocks.size()) {
       fail("the order has ", order_.size(), " blocks, but the kernel has ", kernel_.blocks.size());
     }
-    find_values_that_leave();
+    const bool any_homes = std::ranges::any_of(
+        kernel_.values, [](const Value& value) { return value.home.kind != Home::Kind::None; });
+    if (any_homes) find_values_that_leave();
     for (const BlockId block : kernel_.blocks.ids()) {
       if (order_[block] == kernel_[block].instructions) continue;
       check_permutation(block);
       check_ends(block);
       check_uses(block);
-      check_homes(block);
+      if (any_homes) check_homes(block);
       check_memory(block);
     }
   }
@@ -213,18 +215,22 @@ class OrderChecker {
   }
 
   void check_ends(BlockId block) const {
+    const std::vector<InstId>& input = kernel_[block].instructions;
     const std::vector<InstId>& order = order_[block];
-    for (size_t i = 1; i < order.size(); ++i) {
-      const Effect above = kernel_[order[i - 1]].effect();
-      if (above == Effect::Terminator) must_follow(order[i - 1], order[i], "it ends the block");
-      if (above != Effect::Leading && kernel_[order[i]].effect() == Effect::Leading) {
-        must_follow(order[i - 1], order[i], "that one leads the block");
+    if (kernel_.terminator(block) != nullptr && order.back() != input.back()) {
+      must_follow(input.back(), order.back(), "it ends the block");
+    }
+    const auto leads = [&](InstId id) { return kernel_[id].effect() == Effect::Leading; };
+    const auto first_other = std::ranges::find_if_not(order, leads);
+    for (size_t i = 0; i < input.size() && leads(input[i]); ++i) {
+      if (position_[input[i]] > first_other - order.begin()) {
+        must_follow(*first_other, input[i], "that one leads the block");
       }
     }
   }
 
   void check_uses(BlockId block) const {
-    for (const InstId id : order_[block]) {
+    for (const InstId id : kernel_[block].instructions) {
       if (kernel_[id].opcode == Opcode::Phi) continue;
       for_each_use(kernel_[id], [&](ValueId value) {
         const Definition& definition = definitions_[value];
