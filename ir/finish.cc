@@ -66,8 +66,18 @@ void split_edges(Kernel& kernel) {
     if (std::ranges::is_sorted(from)) continue;
     std::vector<size_t> sorted(from.size());
     for (size_t i = 0; i < sorted.size(); ++i) sorted[i] = i;
-    std::ranges::stable_sort(sorted, {}, [&](size_t i) { return from[i]; });
+    std::ranges::sort(sorted, {}, [&](size_t i) { return std::pair(from[i], i); });
     keep_predecessors(kernel, block, sorted);
+  }
+}
+
+void drop_needless_switches(Kernel& kernel) {
+  for (const Block& block : kernel.blocks) {
+    if (block.successors.size() != 1 || block.instructions.empty()) continue;
+    Instruction& last = kernel[block.instructions.back()];
+    if (last.opcode != Opcode::Switch) continue;
+    last.opcode = Opcode::Jump;
+    last.sources.clear();
   }
 }
 
@@ -137,6 +147,7 @@ absl::StatusOr<Kernel> finish(Kernel kernel) {
   const std::string where = absl::StrCat(kernel.file, kernel.file.empty() ? "" : ": ", kernel.name);
   if (kernel.blocks.empty()) return error(where, ": the kernel has no instructions");
   remove_unreachable_blocks(kernel);
+  drop_needless_switches(kernel);
   split_edges(kernel);
   renumber_code(kernel);
   if (kernel.instructions.size() > kMaxInstructions) {

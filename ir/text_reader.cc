@@ -420,7 +420,7 @@ absl::StatusOr<std::vector<ImportedKernel>> read_text(string_view text, string_v
       if (!labelled && line.take_keyword("kernel")) {
         cut_short();
         reader.reset();
-        kernels.push_back({line.name("the kernel's name"), {}});
+        kernels.push_back({line.name("the kernel's name"), Kernel()});
         reader.emplace(kernels.back().name, file);
         skipping = false;
         line.expect_end();
@@ -441,7 +441,7 @@ absl::StatusOr<std::vector<ImportedKernel>> read_text(string_view text, string_v
     } catch (const Failure& failure) {
       const absl::Status status = error(place(file, number), ": ", failure.what());
       if (kernels.empty()) return status;
-      if (!reader) kernels.push_back({absl::StrCat("line ", number), {}});
+      if (!reader) kernels.push_back({absl::StrCat("line ", number), Kernel()});
       kernels.back().kernel = status;
       reader.reset();
       skipping = true;

@@ -162,7 +162,7 @@ class Verifier {
     const Opcode ending = last == nullptr ? Opcode::Jump : last->opcode;
     const size_t successors = kernel_[block].successors.size();
     const size_t wanted = ending == Opcode::Exit ? 0 : ending == Opcode::Branch ? 2 : 1;
-    if (ending == Opcode::Switch ? successors > 0 : successors == wanted) return;
+    if (ending == Opcode::Switch ? successors > 1 : successors == wanted) return;
     const char* cause = successors == 0   ? "its block needs a successor, or must end with exit"
                         : last == nullptr ? "its block has several successors, but no branch"
                                           : "its block has the wrong number of successors";

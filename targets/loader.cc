@@ -151,6 +151,9 @@ void read_files(Reader& in, Target& target) {
     out.spill_weight = in.integer(table + "spill_weight", 0, 10'000, 0);
     const std::string key = table + "spills_to";
     if (in.has(key)) out.spills_to = RegFile(in.choice(key, in.text(key), names_of<RegFile>()));
+    if (out.spills_to && is_uniform(*out.spills_to) && !is_uniform(file)) {
+      in.refuse(key, "cannot be a uniform file, which has no room for each lane");
+    }
   }
   for (const RegFile file : all_of_enum<RegFile>()) {
     std::optional<RegFile> next = file;

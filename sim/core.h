@@ -1,0 +1,58 @@
+// One core, running some groups of a launch from start to end.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "sim/decode.h"
+#include "sim/path_plan.h"
+#include "sim/stall.h"
+
+namespace bench_sched {
+
+// Told what each wave does, in the order of each wave's own time. Waves are numbered by their
+// slots.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+  virtual void stalled(int wave, Stall cause, int64_t cycles) = 0;
+  virtual void issued(int wave, int64_t time, InstId inst, LaneMask lanes) = 0;
+};
+
+struct CoreJob {
+  // It runs `groups` groups, spread evenly over the `share` that it would get of the grid. Those
+  // are every `busy_cores`th, from the first.
+  int64_t groups = 1;
+  int64_t share = 1;
+  int busy_cores = 1;
+  int resident = 1;          // Groups at once.
+  int64_t shared_bytes = 0;  // Of all that can be resident.
+  // After so many instructions, waves end with their blocks.
+  int64_t budget = INT64_MAX;
+  bool time_paths = false;
+  Observer* observer = nullptr;
+};
+
+// How far a run had come.
+struct Progress {
+  int64_t time = 0;
+  int64_t issued = 0;
+};
+
+struct CoreRun {
+  int64_t cycles = 0;
+  int64_t issued = 0;
+  int64_t wave_cycles = 0;
+  PerStall<int64_t> stalls;
+  // Two moments between which the core was warm and full: whole rounds of groups apart, or else at
+  // half of the budget and at its end. They are equal if there were none.
+  Progress steady_from;
+  Progress steady_to;
+  bool cut_short = false;
+  double path_us = 0;
+};
+
+// It fail()s in an endless loop.
+CoreRun run_core(const PathPlan& plan, const DecodedProgram& program, const CoreJob& job);
+
+}  // namespace bench_sched

@@ -1,0 +1,89 @@
+#include "sim/decode.h"
+
+#include <algorithm>
+
+namespace bench_sched {
+namespace {
+
+using Kind = Decoded::Kind;
+
+Kind kind_of(const Instruction& inst, TimingClass timing) {
+  switch (inst.opcode) {
+    case Opcode::Spill:
+    case Opcode::Fill: return Kind::SpillSlot;
+    case Opcode::AsyncCopy: return Kind::AsyncCopy;
+    case Opcode::AsyncCommit: return Kind::AsyncCommit;
+    case Opcode::AsyncWait: return Kind::AsyncWait;
+    case Opcode::Fence: return Kind::Fence;
+    case Opcode::Barrier: return Kind::Barrier;
+    default: break;
+  }
+  if (timing == TimingClass::Shuffle) return Kind::OnCore;
+  if (inst.accesses.empty()) return Kind::Queued;
+  const Space space = inst.accesses.front().space;
+  return space == Space::Shared || space == Space::Constant ? Kind::OnCore : Kind::Cached;
+}
+
+Stall cause_of(Kind kind, TimingClass timing) {
+  if (kind == Kind::SpillSlot) return Stall::Spill;
+  switch (timing) {
+    case TimingClass::Shared:
+    case TimingClass::Shuffle: return Stall::Shared;
+    case TimingClass::Texture: return Stall::Texture;
+    case TimingClass::Barrier: return Stall::Barrier;
+    case TimingClass::Global:
+    case TimingClass::Constant:
+    case TimingClass::Fence: return Stall::Memory;
+    default: return Stall::Dependency;
+  }
+}
+
+uint8_t port_for(std::vector<Port>& ports, const std::vector<int>& units, bool memory) {
+  const auto found = std::ranges::find(ports, units, &Port::units);
+  if (found != ports.end()) return found - ports.begin();
+  ports.push_back({units, memory ? Stall::MemoryQueue : Stall::Unit});
+  return ports.size() - 1;
+}
+
+}  // namespace
+
+DecodedProgram::DecodedProgram(const Program& program, const Slice& slice, const Target& target)
+    : code(program.code), ports(1) {
+  for (const Block& block : code.blocks) {
+    first.push_back(records.size());
+    for (const InstId id : block.instructions) {
+      const Instruction& inst = code[id];
+      const TimingClass timing = timing_class(code, inst);
+      if (timing == TimingClass::Free) continue;
+      const Timing& figures = target.timings[timing];
+      Decoded record{.kind = kind_of(inst, timing),
+                     .control = program.control[id],
+                     .timing = timing,
+                     .in_order = figures.in_order,
+                     .interval = issue_interval(target, code, inst),
+                     .latency = result_latency(target, code, inst),
+                     .read_latency = figures.read_latency,
+                     .inst = id};
+      record.control.stall = std::max<uint8_t>(record.control.stall, 1);
+      record.cause = cause_of(record.kind, timing);
+      const bool memory = record.kind >= Kind::OnCore && record.kind <= Kind::AsyncCopy;
+      record.port = port_for(ports, figures.units, memory);
+      if (!inst.accesses.empty() && slice.first_access.has(id))
+        record.access = slice.first_access[id];
+      if (record.kind == Kind::AsyncWait) record.access = inst.sources[0].bits;
+
+      bool queued =
+          record.control.write_counter >= 0 || record.control.read_counter >= 0 || figures.in_order;
+      record.shared = memory || record.kind == Kind::Barrier || inst.opcode == Opcode::Exit;
+      for (const int unit : figures.units) {
+        queued |= target.units[unit].queue > 0;
+        record.shared |= target.units[unit].shared;
+      }
+      if (record.kind == Kind::Queued && !queued) record.kind = Kind::Plain;
+      records.push_back(record);
+    }
+    records.emplace_back();
+  }
+}
+
+}  // namespace bench_sched

@@ -1,0 +1,104 @@
+#include "sim/default_integers.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "sim/survey.h"
+
+// Nothing tells a size from a stride, an offset or a flag. So each parameter starts as a size, and
+// in turn tries the others' values on a few waves, keeping whichever lets more of the kernel run.
+
+namespace bench_sched {
+namespace {
+
+constexpr int kRounds = 2;
+constexpr int64_t kTrialInstructions = 50'000;  // For each wave.
+constexpr int64_t kAllTrialInstructions = 20'000'000;
+constexpr uint64_t kWorkPerThread = 16;  // A size for kernels whose threads take several elements.
+
+struct Outcome {
+  double score = 0;
+  double executed = 0;
+  double lines_per_access = 0;
+};
+
+Outcome try_launch(const std::shared_ptr<const Slice>& slice, const Target& target,
+                   const Launch& launch) {
+  const PathPlan plan(slice, target, launch);
+  Surveyor surveyor(plan);
+  // The first thread, which passes most easily, one in the middle, and the last.
+  const uint64_t groups = launch.grid.count();
+  surveyor.follow(0, 0, kTrialInstructions);
+  surveyor.follow((groups / 2 + launch.grid.x / 3) % groups, 0, kTrialInstructions);
+  surveyor.follow(groups - 1, plan.waves_per_group() - 1, kTrialInstructions);
+  const Survey& sum = surveyor.totals();
+  return {sum.coverage + sum.lane_coverage - double(sum.unfinished), double(sum.executed),
+          double(sum.lines) / double(std::max<int64_t>(sum.accesses, 1))};
+}
+
+bool is_better(const Outcome& trial, const Outcome& best, uint64_t value) {
+  constexpr double kNoise = 1e-9;
+  if (std::abs(trial.score - best.score) > kNoise) return trial.score > best.score;
+  // A stride of 1 does the same work on adjacent elements.
+  return value == 1 && trial.executed >= best.executed &&
+         2 * trial.lines_per_access <= best.lines_per_access && best.lines_per_access > 0;
+}
+
+bool is_read(const Slice& slice, const Parameter& parameter) {
+  return std::ranges::any_of(slice.constants, [&](const ConstantWord& word) {
+    return word.kind == Operand::Kind::Constant && word.bank == 0 &&
+           word.bits < parameter.offset + parameter.size && parameter.offset < word.bits + 4;
+  });
+}
+
+}  // namespace
+
+void choose_default_integers(const Kernel& kernel, const Target& target, Launch& launch) {
+  const auto is_default = [](const Argument& a) { return a.source == Argument::Source::Default; };
+  if (std::ranges::none_of(launch.arguments, is_default)) return;
+  const auto slice = std::make_shared<const Slice>(kernel);
+  const uint64_t extent =
+      std::max({uint64_t{launch.grid.x} * launch.block.x, uint64_t{launch.grid.y} * launch.block.y,
+                uint64_t{launch.grid.z} * launch.block.z});
+  const auto fitted = [&](size_t i, uint64_t value) {
+    return std::min(value, (uint64_t{1} << (8 * std::min(kernel.parameters[i].size, 8U) - 1)) - 1);
+  };
+  std::vector<size_t> open;
+  for (size_t i = 0; i < launch.arguments.size(); ++i) {
+    if (!is_default(launch.arguments[i]) || !is_read(*slice, kernel.parameters[i])) continue;
+    open.push_back(i);
+    launch.arguments[i].bits = fitted(i, extent);
+  }
+  if (open.empty()) return;
+
+  Outcome best = try_launch(slice, target, launch);
+  double spent = 0;
+  bool changed = true;
+  for (int round = 0; round < kRounds && std::exchange(changed, false); ++round) {
+    for (const size_t i : open) {
+      for (const uint64_t value : {extent, extent * kWorkPerThread, uint64_t{1}, uint64_t{0}}) {
+        uint64_t& bits = launch.arguments[i].bits;
+        if (bits == fitted(i, value) || spent > kAllTrialInstructions) continue;
+        const uint64_t before = std::exchange(bits, fitted(i, value));
+        const Outcome trial = try_launch(slice, target, launch);
+        spent += trial.executed;
+        if (is_better(trial, best, value)) {
+          best = trial;
+          changed = true;
+        } else {
+          bits = before;
+        }
+      }
+    }
+  }
+  // By position, as --param takes it; an aggregate's fields have only their names.
+  for (const size_t i : open) {
+    const Parameter& parameter = kernel.parameters[i];
+    const bool alone =
+        std::ranges::count(kernel.parameters, parameter.position, &Parameter::position) == 1;
+    launch.assumed.push_back(absl::StrCat(alone ? absl::StrCat(parameter.position) : parameter.name,
+                                          "=", launch.arguments[i].bits));
+  }
+}
+
+}  // namespace bench_sched

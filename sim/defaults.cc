@@ -1,0 +1,147 @@
+#include "sim/defaults.h"
+
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "ir/convert.h"
+#include "sim/default_integers.h"
+#include "sim/path_plan.h"
+#include "support/math.h"
+#include "support/text.h"
+#include "targets/occupancy.h"
+
+namespace bench_sched {
+namespace {
+
+constexpr uint32_t kDefaultThreads = 256;
+constexpr uint64_t kDefaultRounds = 4;  // How often the default grid fills the chip.
+
+bool reads(const Kernel& kernel, Special special) {
+  return std::ranges::any_of(kernel.instructions, [&](const Instruction& inst) {
+    return inst.opcode == Opcode::ReadSpecial && !inst.sources.empty() &&
+           inst.sources[0] == Operand::special(special);
+  });
+}
+
+Dim3 default_block(const Kernel& kernel, const Target& target) {
+  uint32_t threads = std::min<uint32_t>(kDefaultThreads, target.max_threads);
+  if (kernel.declared.max_threads != 0) {
+    threads = std::min<uint32_t>(kernel.declared.max_threads, target.max_threads);
+  }
+  if (!reads(kernel, Special::ThreadY)) return {threads};
+  const uint32_t rows = std::bit_floor(static_cast<uint32_t>(std::sqrt(threads)));
+  return {threads / rows, rows};
+}
+
+Dim3 default_grid(const Kernel& kernel, const Target& target, const Footprint& least) {
+  const uint64_t groups = kDefaultRounds * target.cores * occupancy(target, least).groups;
+  if (!reads(kernel, Special::GroupY)) return {static_cast<uint32_t>(groups)};
+  // A multiple of 8, so that rows start on whole lines.
+  const uint32_t side = round_up(static_cast<uint32_t>(std::ceil(std::sqrt(groups))), 8);
+  return {side, side};
+}
+
+void check_block(const Kernel& kernel, Dim3 block) {
+  const Declared& declared = kernel.declared;
+  if (declared.block && declared.block_required && block != *declared.block) {
+    fail("the kernel requires a block of ", to_string(*declared.block), ", not ", to_string(block));
+  }
+  if (declared.max_threads != 0 && block.count() > declared.max_threads) {
+    fail("the kernel allows at most ", declared.max_threads, " threads in a group, not ",
+         block.count());
+  }
+}
+
+size_t find_parameter(const Kernel& kernel, const std::string& key) {
+  const std::optional<int64_t> position = parse_integer(key);
+  std::vector<size_t> found;
+  std::vector<std::string> names;
+  for (size_t i = 0; i < kernel.parameters.size(); ++i) {
+    const Parameter& parameter = kernel.parameters[i];
+    if (parameter.name == key) return i;
+    if (position == parameter.position) found.push_back(i);
+    if (!position || position == parameter.position) names.push_back(parameter.name);
+  }
+  if (found.size() == 1) return found.front();
+  if (!found.empty()) {
+    fail("parameter ", key,
+         " is an aggregate; name one of its fields: ", absl::StrJoin(names, ", "));
+  }
+  if (position) fail("the kernel has no parameter at position ", key);
+  fail(unknown_name("parameter", key, names).message());
+}
+
+uint64_t parameter_bits(const Parameter& parameter, const std::string& text) {
+  const std::string what = absl::StrCat("parameter ", quoted(parameter.name));
+  if (parameter.kind == Parameter::Kind::Float) {
+    const std::optional<double> number = parse_real(text);
+    if (!number) fail(what, ": expected a number, not ", quoted(text));
+    const Instruction narrow{.opcode = Opcode::Convert,
+                             .type = parameter.size == 8   ? Type::F64
+                                     : parameter.size == 4 ? Type::F32
+                                                           : Type::F16,
+                             .from = Type::F64};
+    return convert(narrow, std::bit_cast<uint64_t>(*number));
+  }
+  const int bits = 8 * static_cast<int>(parameter.size);
+  if (bits >= 64) return value_or_fail(parse_integer(what, text, INT64_MIN, INT64_MAX));
+  return value_or_fail(
+      parse_integer(what, text, -(int64_t{1} << (bits - 1)), (int64_t{1} << bits) - 1));
+}
+
+std::vector<Argument> given_arguments(const Kernel& kernel, const LaunchRequest& request) {
+  std::vector<Argument> arguments;
+  for (const Parameter& parameter : kernel.parameters) {
+    if (parameter.value) {
+      arguments.push_back({Argument::Source::Given, *parameter.value});
+    } else if (parameter.kind == Parameter::Kind::Pointer) {
+      arguments.push_back({Argument::Source::Given, pointer_argument(kernel, arguments.size())});
+    } else if (parameter.kind == Parameter::Kind::Float) {
+      arguments.push_back({Argument::Source::Unknown, parameter_bits(parameter, "1")});
+    } else {
+      arguments.push_back({Argument::Source::Default, 0});
+    }
+  }
+  for (const auto& [key, text] : request.parameters) {
+    const size_t i = find_parameter(kernel, key);
+    arguments[i] = {Argument::Source::Given, parameter_bits(kernel.parameters[i], text)};
+  }
+  return arguments;
+}
+
+Launch resolve(const Kernel& kernel, const Target& target, const LaunchRequest& request) {
+  Launch launch{.dynamic_shared = request.dynamic_shared.value_or(0), .seed = request.seed};
+  const std::optional<Dim3> block = request.block ? request.block : kernel.declared.block;
+  launch.block = block.value_or(default_block(kernel, target));
+  check_block(kernel, launch.block);
+  const Footprint least = {.threads = static_cast<int64_t>(launch.block.count()),
+                           .shared_bytes = int64_t{kernel.shared_bytes} + launch.dynamic_shared};
+  ok_or_fail(check_fits(target, least));
+  const std::optional<Dim3> grid = request.grid ? request.grid : kernel.declared.grid;
+  launch.grid = grid.value_or(default_grid(kernel, target, least));
+
+  if (!grid) launch.assumed.push_back("grid=" + to_string(launch.grid));
+  if (!block) launch.assumed.push_back("block=" + to_string(launch.block));
+  if (kernel.dynamic_shared && !request.dynamic_shared) {
+    launch.assumed.emplace_back("shared=0");
+    launch.warnings.emplace_back(
+        "it uses dynamic shared memory, which counts as 0 bytes; give the size with --shared");
+  }
+  launch.arguments = given_arguments(kernel, request);
+  choose_default_integers(kernel, target, launch);
+  return launch;
+}
+
+}  // namespace
+
+absl::StatusOr<Launch> resolve_launch(const Kernel& kernel, const Target& target,
+                                      const LaunchRequest& request) {
+  absl::StatusOr<Launch> launch = catch_failure([&] { return resolve(kernel, target, request); });
+  if (launch.ok()) return launch;
+  return error(kernel.file.empty() ? kernel.name : kernel.file, ": ", launch.status().message());
+}
+
+}  // namespace bench_sched

@@ -1,0 +1,76 @@
+// One core's way to memory: its load-store path and L1, and its share of L2 and of DRAM.
+// Requests come in the order of issue, and each is told at once when it will be done.
+#pragma once
+
+#include <absl/types/span.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "sim/cache.h"
+#include "sim/coalesce.h"
+#include "targets/target.h"
+
+namespace bench_sched {
+
+struct Request {
+  int64_t issued = 0;
+  int64_t earliest = 0;  // When its SIMD's queue can hand it on.
+  int latency = 0;       // Of its class, on a hit.
+};
+
+struct Service {
+  int64_t start = 0;
+  int64_t done = 0;
+};
+
+class MemorySystem {
+ public:
+  // `busy_cores` share L2 and DRAM. `shared_bytes` is what the resident groups hold.
+  MemorySystem(const Target& target, int busy_cores, int64_t shared_bytes);
+
+  // Shared memory, the constant cache or a shuffle.
+  Service on_core(const Request& request, int passes);
+
+  struct Transfer {
+    absl::Span<const LineRequest> lines;
+    uint64_t first_line = 0;  // Added to each.
+    MemoryAccess::Mode mode = MemoryAccess::Mode::Load;
+    bool bypass_l1 = false;
+    int texels = 0;
+  };
+  Service through_caches(const Request& request, const Transfer& transfer);
+
+  // When all that was asked for so far is done.
+  int64_t idle_at() const { return idle_at_; }
+
+ private:
+  // Serves one thing after another.
+  struct Server {
+    double free_at = 0;
+    // Returns when it starts.
+    int64_t serve(int64_t time, double cycles) {
+      const double start = std::max(free_at, static_cast<double>(time));
+      free_at = start + cycles;
+      return static_cast<int64_t>(start);
+    }
+  };
+
+  int64_t beyond_l1(int64_t time, uint64_t tag, uint32_t sectors, MemoryAccess::Mode mode);
+
+  const Memory& memory_;
+  const double l1_cycles_;  // Each of these three is for one sector.
+  const double l2_cycles_;
+  const double dram_cycles_;
+  Cache l1_;
+  Cache l2_;
+  Server load_store_;
+  Server sampler_;
+  Server l2_port_;
+  Server dram_port_;
+  std::vector<int64_t> pending_;  // A ring: when each of the last requests beyond L1 is done.
+  size_t next_pending_ = 0;
+  int64_t idle_at_ = 0;
+};
+
+}  // namespace bench_sched

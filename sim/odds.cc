@@ -1,0 +1,119 @@
+#include "sim/odds.h"
+
+#include <utility>
+#include <vector>
+
+namespace bench_sched {
+namespace {
+
+Odds flipped(Odds odds, bool flip) { return flip ? kAlways - odds : odds; }
+
+// Where a side of a branch first does anything.
+struct Landing {
+  uint32_t position = 0;  // In the order in which waves run blocks.
+  bool is_join = false;
+};
+
+Landing landing(const Kernel& kernel, const Cfg& cfg, BlockId from, BlockId to) {
+  if (only_exits(kernel, to)) return {UINT32_MAX, true};
+  const auto is_empty = [&](BlockId block) {
+    const std::vector<InstId>& code = kernel[block].instructions;
+    return code.empty() || kernel[code.front()].opcode == Opcode::Jump;
+  };
+  while (kernel[to].predecessors.size() == 1 && is_empty(to)) {
+    from = std::exchange(to, kernel[to].successors.front());
+  }
+  if (cfg.is_back_edge(from, to)) return {UINT32_MAX - 1, true};
+  size_t ways_in = 0;
+  for (const BlockId other : kernel[to].predecessors) {
+    if (!cfg.is_back_edge(other, to) && ++ways_in > 1) break;
+  }
+  return {cfg.position(to), ways_in > 1};
+}
+
+// Whether raising source `index` of a truth table can only raise it (1) or lower it (-1); else 0.
+int slope(uint64_t table, size_t index) {
+  const int step = 4 >> index;
+  bool rises = false;
+  bool falls = false;
+  for (int row = 0; row < 8; ++row) {
+    if ((row & step) != 0) continue;
+    const int change = int(table >> (row | step) & 1) - int(table >> row & 1);
+    rises |= change > 0;
+    falls |= change < 0;
+  }
+  return int{rises} - int{falls};
+}
+
+// The same for a source of an instruction whose result is a predicate.
+int slope(const Instruction& inst, size_t index) {
+  switch (inst.opcode) {
+    case Opcode::Phi:
+    case Opcode::Mov:
+    case Opcode::And:
+    case Opcode::Or:
+    case Opcode::VoteAny:
+    case Opcode::VoteAll:
+    case Opcode::ReadFirst: return 1;
+    case Opcode::Select: return index > 0 ? 1 : 0;
+    case Opcode::Xor:
+      if (inst.sources.size() != 2 || !inst.sources[1 - index].is_immediate()) return 0;
+      return inst.sources[1 - index].bits == 0 ? 1 : -1;
+    case Opcode::Lop3: return index < 3 ? slope(inst.sources[3].bits, index) : 0;
+    case Opcode::ICmp:
+    case Opcode::FCmp:
+    case Opcode::DCmp: return index == 2 && inst.combine != Combine::Xor ? 1 : 0;
+    default: return 0;
+  }
+}
+
+}  // namespace
+
+Odds branch_odds(const Kernel& kernel, const Cfg& cfg, BlockId block) {
+  const BlockId first = kernel[block].successors[0];
+  const BlockId second = kernel[block].successors[1];
+  const LoopId loop = cfg.loop_of(block);
+  if (loop.valid() && cfg.contains(loop, first) != cfg.contains(loop, second)) {
+    return flipped(kMostly, cfg.contains(loop, second));
+  }
+  const Landing a = landing(kernel, cfg, block, first);
+  const Landing b = landing(kernel, cfg, block, second);
+  if (a.position < b.position && b.is_join) return kAlways;
+  return b.position < a.position && a.is_join ? kNever : kEven;
+}
+
+IndexVector<ValueId, Odds> find_odds(const Kernel& kernel, const Cfg& cfg,
+                                     const IndexVector<ValueId, Definition>& definitions) {
+  IndexVector<ValueId, Odds> odds(kernel.values.size(), kEven);
+  std::vector<std::pair<const Operand*, Odds>> work;
+  const auto want = [&](const Operand& wanted, Odds chance) {
+    for (work = {{&wanted, chance}}; !work.empty();) {
+      const auto [operand, its_odds] = work.back();
+      work.pop_back();
+      if (!operand->is_values() || odds[operand->value()] != kEven) continue;
+      const Odds result = odds[operand->value()] = flipped(its_odds, operand->invert);
+      const Instruction& inst = kernel[definitions[operand->value()].inst];
+      for (size_t i = 0; i < inst.sources.size(); ++i) {
+        const int way = slope(inst, i);
+        if (way != 0) work.emplace_back(&inst.sources[i], flipped(result, way < 0));
+      }
+    }
+  };
+
+  // The first wish for a predicate holds, and a loop's comes first.
+  for (const bool loops : {true, false}) {
+    for (const BlockId block : cfg.order()) {
+      const Instruction* last = kernel.terminator(block);
+      if (last == nullptr || last->opcode != Opcode::Branch) continue;
+      const Odds chance = branch_odds(kernel, cfg, block);
+      const bool certain = chance == kNever || chance == kAlways;
+      if (chance != kEven && certain != loops) want(last->sources[0], chance);
+    }
+  }
+  for (const Instruction& inst : kernel.instructions) {
+    if (inst.guarded() && !inst.accesses.empty()) want(inst.guard, kAlways);
+  }
+  return odds;
+}
+
+}  // namespace bench_sched

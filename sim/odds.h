@@ -1,0 +1,26 @@
+// Which way to guess a predicate whose inputs are unknown, so that no guess skips a kernel's work.
+#pragma once
+
+#include <cstdint>
+
+#include "ir/cfg.h"
+#include "ir/kernel.h"
+#include "ir/liveness.h"
+
+namespace bench_sched {
+
+// The chance that a predicate is true, in eighths.
+using Odds = uint8_t;
+inline constexpr Odds kNever = 0;
+inline constexpr Odds kEven = 4;
+inline constexpr Odds kMostly = 7;
+inline constexpr Odds kAlways = 8;
+
+// Of taking a branch's first successor: mostly stay in a loop, and never skip code.
+Odds branch_odds(const Kernel& kernel, const Cfg& cfg, BlockId block);
+
+// Passes the odds of branches and of guarded accesses up to the compares that decide them.
+IndexVector<ValueId, Odds> find_odds(const Kernel& kernel, const Cfg& cfg,
+                                     const IndexVector<ValueId, Definition>& definitions);
+
+}  // namespace bench_sched

@@ -1,0 +1,171 @@
+#include "sim/path.h"
+
+#include <algorithm>
+
+#include "support/hash.h"
+
+namespace bench_sched {
+namespace {
+
+// A stretch ends after so many steps, or with the block that reaches so many accesses.
+constexpr size_t kStretchSteps = 32;
+constexpr size_t kStretchAccesses = 128;
+
+// A loop that has a bound of its own is let run so many times longer before its cap ends it.
+constexpr uint32_t kBoundedCapFactor = 32;
+
+}  // namespace
+
+Path::Path(const PathPlan& plan, SharedValues& shared)
+    : slice_(plan.slice()),
+      wave_(plan, shared),
+      trips_(slice_.cfg.loops().size()),
+      capped_(slice_.cfg.loops().size()) {}
+
+void Path::start(uint64_t group, int wave) {
+  wave_.start(group, wave);
+  waiting_.assign(1, {0, kEntry, {0, wave_.live}});
+  falls_to_ = kEntry;
+  instructions_ = blocks_ = 0;
+  steps_.clear();
+}
+
+bool Path::advance() {
+  steps_.clear();
+  touches_.accesses.clear();
+  touches_.lines.clear();
+  while (!waiting_.empty() && steps_.size() < kStretchSteps &&
+         touches_.accesses.size() < kStretchAccesses) {
+    run_block();
+  }
+  return !steps_.empty();
+}
+
+void Path::run_block() {
+  const BlockId block = waiting_.back().block;
+  const uint64_t turn = waiting_.back().turn;
+  arrivals_.clear();
+  wave_.active = 0;
+  for (; !waiting_.empty() && waiting_.back().turn == turn; waiting_.pop_back()) {
+    arrivals_.push_back(waiting_.back().arrival);
+    wave_.active |= arrivals_.back().lanes;
+  }
+  if (slice_.cfg.is_header(block)) ++trips_[slice_.cfg.loop_of(block)].count;
+
+  const SliceBlock& code = slice_.blocks[block];
+  instructions_ += code.instructions;
+  if (++blocks_ > kMaxWaveBlocks || instructions_ > kMaxWaveInstructions) refuse_endless(block);
+  Step step{block, static_cast<uint32_t>(touches_.accesses.size()), wave_.active,
+            block != falls_to_};
+  for (const SliceOp& op : code.ops) {
+    if (op.kind == SliceOp::Kind::Access) {
+      run_access(op, wave_, step.first_access, touches_);
+    } else {
+      wave_.run(op, arrivals_);
+    }
+  }
+
+  falls_to_ = code.falls_to;
+  if (code.arrives_as.empty()) {
+    wave_.live &= ~wave_.active;
+  } else if (code.branch == nullptr) {
+    leave(block, 0, wave_.active);
+  } else if (code.branch->opcode == Opcode::Branch) {
+    follow_branch(block, step);
+  } else {
+    follow_switch(block, step);
+  }
+  steps_.push_back(step);
+}
+
+void Path::follow_branch(BlockId block, Step& step) {
+  const SliceBlock& code = slice_.blocks[block];
+  const Doubts doubts = wave_[code.test.slot].doubts;
+  step.guessed = (doubts & (kUnknown | kFromGuess)) != 0;
+  LaneMask first = (doubts & kUnknown) != 0 ? wave_.decide(code.guess) : wave_.holds(code.test);
+  first = apply_loop_caps(block, first, doubts != 0);
+  leave(block, 0, first);
+  leave(block, 1, wave_.active & ~first);
+}
+
+// Takes and returns the lanes for the first successor.
+LaneMask Path::apply_loop_caps(BlockId block, LaneMask first, bool doubtful) {
+  const Cfg& cfg = slice_.cfg;
+  const std::vector<BlockId>& next = slice_.kernel[block].successors;
+  for (LoopId loop = cfg.loop_of(block); loop.valid(); loop = cfg.loops()[loop].parent) {
+    const bool first_stays = cfg.contains(loop, next[0]);
+    if (first_stays == cfg.contains(loop, next[1])) break;
+    Trips& trips = trips_[loop];
+    if (!doubtful) {
+      trips.bounded |= slice_.blocks[block].test_varies;
+      continue;
+    }
+    const uint32_t cap = wave_.plan.loop_cap(loop) * (trips.bounded ? kBoundedCapFactor : 1);
+    const LaneMask all_leave = first_stays ? 0 : wave_.active;
+    if (trips.count < cap || first == all_leave) continue;
+    capped_[loop] = cap;
+    return all_leave;
+  }
+  return first;
+}
+
+void Path::follow_switch(BlockId block, Step& step) {
+  const SliceBlock& code = slice_.blocks[block];
+  const Lanes& index = wave_[code.test.slot];
+  const uint32_t cases = code.arrives_as.size();
+  const bool unknown = (index.doubts & kUnknown) != 0;
+  const uint64_t seed = unknown ? wave_.draw(code.guess) : 0;
+  const auto case_of = [&](int lane) -> uint32_t {
+    if (!unknown) return std::min(index[lane], cases - 1);
+    return mix(seed, code.guess.uniformity == Uniformity::Lane ? lane : 0) % cases;
+  };
+  step.guessed = unknown || (index.doubts & kFromGuess) != 0;
+  for (LaneMask rest = wave_.active; rest != 0;) {
+    const uint32_t chosen = case_of(std::countr_zero(rest));
+    LaneMask lanes = 0;
+    for_each_bit(rest, [&](int lane) { lanes |= LaneMask{case_of(lane) == chosen} << lane; });
+    leave(block, chosen, lanes);
+    rest &= ~lanes;
+  }
+}
+
+void Path::leave(BlockId block, size_t successor, LaneMask lanes) {
+  if (lanes == 0) return;
+  const Cfg& cfg = slice_.cfg;
+  const BlockId next = slice_.kernel[block].successors[successor];
+  uint64_t turn = uint64_t{cfg.position(next)} << 32;
+  if (cfg.is_back_edge(block, next)) {
+    // After the loop's last block; an inner loop that ends there too comes first.
+    const Loop& loop = cfg.loops()[cfg.loop_of(next)];
+    turn = uint64_t{loop.last} << 32 | (UINT32_MAX - loop.first);
+  }
+  for (LoopId loop = cfg.loop_of(next); loop.valid() && !cfg.contains(loop, block);
+       loop = cfg.loops()[loop].parent) {
+    trips_[loop] = {};
+  }
+
+  const uint32_t predecessor = slice_.blocks[block].arrives_as[successor];
+  auto place = waiting_.end();
+  for (; place != waiting_.begin() && (place - 1)->turn <= turn; --place) {
+    if ((place - 1)->turn != turn || (place - 1)->arrival.predecessor != predecessor) continue;
+    (place - 1)->arrival.lanes |= lanes;
+    return;
+  }
+  waiting_.insert(place, {turn, next, {predecessor, lanes}});
+}
+
+void Path::refuse_endless(BlockId block) const {
+  const Kernel& kernel = slice_.kernel;
+  std::string where = kernel.file.empty() ? kernel.name : kernel.file;
+  // The loop that has run longest.
+  LoopId worst = slice_.cfg.loop_of(block);
+  for (LoopId loop = worst; loop.valid(); loop = slice_.cfg.loops()[loop].parent) {
+    if (trips_[loop].count > trips_[worst].count) worst = loop;
+  }
+  if (worst.valid()) where = place(where, loop_line(slice_, worst));
+  fail(where, ": an endless loop? A wave has not ended within the limit of ",
+       blocks_ > kMaxWaveBlocks ? absl::StrCat(kMaxWaveBlocks, " blocks")
+                                : absl::StrCat(kMaxWaveInstructions, " instructions"));
+}
+
+}  // namespace bench_sched

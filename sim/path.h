@@ -1,0 +1,72 @@
+// The path of one wave: which blocks it runs, with which lanes, and what its accesses touch. No
+// schedule changes it. It is made a stretch at a time, and never held whole.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "sim/touch.h"
+#include "sim/wave_state.h"
+
+namespace bench_sched {
+
+// A wave that runs more than either is taken to be in an endless loop.
+inline constexpr int64_t kMaxWaveInstructions = 100'000'000;
+inline constexpr int64_t kMaxWaveBlocks = 4'000'000;
+
+struct Step {
+  BlockId block;
+  uint32_t first_access = 0;  // In Touches::accesses.
+  LaneMask lanes = 0;
+  bool jumped = false;   // It did not fall through from the step before.
+  bool guessed = false;  // The branch at its end.
+};
+
+// Where lanes part, the wave runs the earliest block of Cfg::order() at which any of them waits,
+// and lanes that repeat a loop wait for the others. So they meet again as soon as they can.
+class Path {
+ public:
+  Path(const PathPlan& plan, SharedValues& shared);
+
+  void start(uint64_t group, int wave);
+  // Replaces the steps and the touches with the next stretch; false at the end of the path. It
+  // fail()s in an endless loop.
+  bool advance();
+
+  const std::vector<Step>& steps() const { return steps_; }
+  const Touches& touches() const { return touches_; }
+  // For each loop, the trips at which its cap has ended it, on any of the paths so far; else 0.
+  const IndexVector<LoopId, uint32_t>& capped() const { return capped_; }
+
+ private:
+  struct Waiting {
+    uint64_t turn;
+    BlockId block;
+    Arrival arrival;
+  };
+  struct Trips {
+    uint32_t count = 0;
+    bool bounded = false;  // One of its exits tests something that is known and changes.
+  };
+
+  void run_block();
+  void follow_branch(BlockId block, Step& step);
+  void follow_switch(BlockId block, Step& step);
+  LaneMask apply_loop_caps(BlockId block, LaneMask first, bool doubtful);
+  void leave(BlockId block, size_t successor, LaneMask lanes);
+  [[noreturn]] void refuse_endless(BlockId block) const;
+
+  const Slice& slice_;
+  WaveState wave_;
+  std::vector<Waiting> waiting_;  // The last is next.
+  std::vector<Arrival> arrivals_;
+  BlockId falls_to_;
+  IndexVector<LoopId, Trips> trips_;
+  IndexVector<LoopId, uint32_t> capped_;
+  int64_t instructions_ = 0;
+  int64_t blocks_ = 0;
+  std::vector<Step> steps_;
+  Touches touches_;
+};
+
+}  // namespace bench_sched

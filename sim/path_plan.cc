@@ -1,0 +1,128 @@
+#include "sim/path_plan.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "support/math.h"
+
+namespace bench_sched {
+namespace {
+
+constexpr uint64_t kFirstBuffer = uint64_t{1} << 44;
+constexpr uint64_t kBufferSpacing = uint64_t{1} << 37;  // More than a 32-bit index can reach.
+
+// By the depth of the deepest loop in the nest, so that a nest stays short.
+constexpr std::array<uint32_t, 5> kLoopCaps = {32, 8, 4, 3, 2};
+
+Lanes uniform(uint32_t word, Doubts doubts = 0) {
+  Lanes lanes{doubts};
+  lanes.words.fill(word);
+  return lanes;
+}
+
+// A step that visits every element of a ring, and lands far from the last few.
+uint64_t ring_step(uint64_t count) {
+  uint64_t step = count * 618 / 1000;
+  while (std::gcd(step, count) != 1) ++step;
+  return step;
+}
+
+}  // namespace
+
+uint64_t object_base(const Kernel& kernel, ObjectId object) {
+  const bool placed = kernel.objects[object].space == Space::Image ||
+                      std::ranges::any_of(kernel.parameters, [&](const Parameter& parameter) {
+                        return parameter.object == object;
+                      });
+  const Space space = kernel.objects[object].space;
+  if (!placed || space == Space::Shared || space == Space::Private) {
+    return kernel.objects[object].address;
+  }
+  return kFirstBuffer + object.index * kBufferSpacing;
+}
+
+uint64_t pointer_argument(const Kernel& kernel, size_t parameter) {
+  const ObjectId object = kernel.parameters[parameter].object;
+  if (object.valid()) return object_base(kernel, object);
+  return kFirstBuffer + (kernel.objects.size() + parameter) * kBufferSpacing;
+}
+
+PathPlan::PathPlan(std::shared_ptr<const Slice> slice, const Target& target, Launch launch)
+    : slice_(std::move(slice)), target_(target), launch_(std::move(launch)) {
+  for (const ObjectId id : kernel().objects.ids()) bases_.push_back(object_base(kernel(), id));
+  for (const ConstantWord word : slice_->constants) constants_.push_back(bind(word));
+
+  const auto& loops = slice_->cfg.loops();
+  IndexVector<LoopId, LoopId> outermost(loops.size());
+  IndexVector<LoopId, size_t> deepest(loops.size());
+  for (const LoopId loop : loops.ids()) {
+    outermost[loop] = loops[loop].parent.valid() ? outermost[loops[loop].parent] : loop;
+    deepest[outermost[loop]] = std::max<size_t>(deepest[outermost[loop]], loops[loop].depth);
+  }
+  for (const LoopId loop : loops.ids()) {
+    loop_caps_.push_back(kLoopCaps[std::min(deepest[outermost[loop]], kLoopCaps.size()) - 1]);
+  }
+}
+
+int PathPlan::waves_per_group() const {
+  return static_cast<int>(ceil_div(launch_.block.count(), target_.wave_size));
+}
+
+std::optional<uint32_t> PathPlan::word_at(ObjectId object, uint64_t address) const {
+  if (!object.valid()) return std::nullopt;
+  const MemoryObject& memory = kernel().objects[object];
+  const uint64_t offset = address - bases_[object];
+  if (memory.ring_stride != 0 && memory.size >= memory.ring_stride) {
+    const uint64_t count = memory.size / memory.ring_stride;
+    const uint64_t next = (offset / memory.ring_stride + ring_step(count)) % count;
+    if (offset % memory.ring_stride >= 8) return std::nullopt;
+    return (bases_[object] + next * memory.ring_stride) >> (8 * (offset % memory.ring_stride));
+  }
+  if (offset / 4 >= memory.words.size()) return std::nullopt;
+  return memory.words[offset / 4] >> (8 * (offset % 4));
+}
+
+Lanes PathPlan::bind(ConstantWord word) const {
+  if (word.kind == Operand::Kind::Immediate) return uniform(word.bits);
+  if (word.kind == Operand::Kind::Constant) {
+    if (word.bank == 0) return bind_parameter(word.bits);
+    for (const ObjectId object : kernel().objects.ids()) {
+      if (kernel().objects[object].space != Space::Constant) continue;
+      if (const std::optional<uint32_t> found = word_at(object, word.bits)) return uniform(*found);
+    }
+    return uniform(0, kStandIn);
+  }
+  switch (static_cast<Special>(word.bits)) {
+    case Special::GroupSizeX: return uniform(launch_.block.x);
+    case Special::GroupSizeY: return uniform(launch_.block.y);
+    case Special::GroupSizeZ: return uniform(launch_.block.z);
+    case Special::GridSizeX: return uniform(launch_.grid.x);
+    case Special::GridSizeY: return uniform(launch_.grid.y);
+    case Special::GridSizeZ: return uniform(launch_.grid.z);
+    case Special::WaveSize: return uniform(target_.wave_size);
+    case Special::DynamicShared: return uniform(launch_.dynamic_shared);
+    default: return uniform(0, kFromInput);  // Only a read_special can tell.
+  }
+}
+
+Lanes PathPlan::bind_parameter(uint32_t offset) const {
+  uint32_t word = 0;
+  Doubts doubts = 0;
+  bool found = false;
+  for (size_t i = 0; i < kernel().parameters.size(); ++i) {
+    const Parameter& parameter = kernel().parameters[i];
+    const Argument& argument = launch_.arguments[i];
+    for (uint32_t byte = 0; byte < 4; ++byte) {
+      const uint32_t within = offset + byte - parameter.offset;
+      if (within >= std::min(parameter.size, 8U)) continue;
+      found = true;
+      word |= static_cast<uint32_t>(argument.bits >> (8 * within) & 0xff) << (8 * byte);
+      if (argument.source == Argument::Source::Default) doubts |= kFromDefault;
+      if (argument.source == Argument::Source::Unknown) doubts |= kStandIn;
+    }
+  }
+  return uniform(word, found ? doubts : kStandIn);
+}
+
+}  // namespace bench_sched

@@ -1,0 +1,219 @@
+#include "sim/simulate.h"
+
+#include <absl/strings/str_format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "sim/core.h"
+#include "sim/survey.h"
+#include "support/clock.h"
+#include "support/math.h"
+
+namespace bench_sched {
+namespace {
+
+// The mean wave is that of some groups spread over the grid, fewer if they are long. These are
+// sixteenths of the way through it.
+constexpr std::array<uint64_t, 8> kSurveyedGroups = {7, 13, 1, 11, 3, 9, 5, 15};
+constexpr int64_t kSurveyInstructions = 1'000'000;
+
+// Unless asked to be exact, a run steps through about so many instructions, in whole rounds of
+// groups. Where the fewest rounds would exceed the limit, it stops in the middle of the first.
+constexpr double kRunInstructions = 1'000'000;
+constexpr double kRunLimit = 4'000'000;
+constexpr int64_t kFewestRounds = 3;
+
+Work survey_work(const Kernel& kernel, const Target& target, const Launch& launch) {
+  Work work{.plan = std::make_shared<const PathPlan>(std::make_shared<const Slice>(kernel), target,
+                                                     launch),
+            .assumed = launch.assumed};
+  Surveyor surveyor(*work.plan);
+  const Survey& sum = surveyor.totals();
+  const uint64_t groups = launch.grid.count();
+  for (size_t i = 0; i < std::min<uint64_t>(groups, kSurveyedGroups.size()); ++i) {
+    // Off the sixteenths a little, or every group would be in one column of a square grid.
+    const uint64_t group =
+        groups <= kSurveyedGroups.size()
+            ? i
+            : (groups * kSurveyedGroups[i] / 16 + launch.grid.x * i / 131) % groups;
+    for (int wave = 0; wave < work.plan->waves_per_group(); ++wave) surveyor.follow(group, wave);
+    if (sum.executed > kSurveyInstructions) break;
+  }
+
+  const auto share = [](double part, int64_t whole) {
+    return whole == 0 ? 0 : part / double(whole);
+  };
+  for (const int64_t visits : sum.visits) work.visits.push_back(share(double(visits), sum.waves));
+  work.coverage = share(sum.coverage, sum.waves);
+  work.guessed = share(double(sum.guessed_branches), sum.branches);
+  work.guessed_addresses = share(double(sum.guessed_accesses), sum.accesses);
+  for (const LoopId loop : surveyor.capped().ids()) {
+    if (surveyor.capped()[loop] == 0) continue;
+    const std::string cap =
+        absl::StrCat("loop@", loop_line(work.plan->slice(), loop), "=", surveyor.capped()[loop]);
+    if (std::ranges::find(work.assumed, cap) == work.assumed.end()) work.assumed.push_back(cap);
+  }
+  return work;
+}
+
+// Runs as much of a core's share of the grid as it takes to know its cycles.
+class Runner {
+ public:
+  Runner(const Work& work, const Program& program, const SimulationOptions& options)
+      : plan_(*work.plan), program_(program, plan_.slice(), plan_.target()), options_(options) {
+    const Target& target = plan_.target();
+    const Footprint footprint = {
+        static_cast<int64_t>(plan_.launch().block.count()), program.registers[RegFile::Vector],
+        program.registers[RegFile::Uniform],
+        int64_t{program.code.shared_bytes} + plan_.launch().dynamic_shared};
+    if (const absl::Status fits = check_fits(target, footprint); !fits.ok()) {
+      fail(program.code.file.empty() ? program.code.name : program.code.file, ": ", fits.message());
+    }
+    result_.occupancy = occupancy(target, footprint);
+    alone_.resident = result_.occupancy.groups;
+    alone_.shared_bytes =
+        alone_.resident *
+        round_up(footprint.shared_bytes + target.shared_reserved, target.shared_granule);
+    for (const BlockId block : work.visits.ids()) {
+      group_instructions_ += work.visits[block] * program_.size(block) * plan_.waves_per_group();
+    }
+  }
+
+  Simulation run() {
+    const double before = options_.timings ? thread_cpu_us() : 0;
+    result_.cycles = std::llround(whole_launch());
+    if (options_.timings) result_.simulate_us = thread_cpu_us() - before - result_.path_us;
+    Simulation result = result_;
+    result.latency =
+        plan_.launch().grid.count() == 1 ? result.cycles : std::llround(one_round(alone_));
+    return result;
+  }
+
+  void observe_first_group(Observer& observer) const {
+    CoreJob job = alone_;
+    job.observer = &observer;
+    run_core(plan_, program_, job);
+  }
+
+ private:
+  CoreRun run_job(const CoreJob& job) {
+    const CoreRun run = run_core(plan_, program_, job);
+    result_.simulated += run.issued;
+    result_.wave_cycles += run.wave_cycles;
+    result_.path_us += run.path_us;
+    for (const Stall stall : all_of_enum<Stall>()) result_.stalls[stall] += run.stalls[stall];
+    return run;
+  }
+
+  static double steady_cycles(const CoreRun& run, double instructions) {
+    const int64_t issued = std::max<int64_t>(run.steady_to.issued - run.steady_from.issued, 1);
+    return instructions * double(run.steady_to.time - run.steady_from.time) / double(issued);
+  }
+
+  // Groups that are all resident from the start.
+  double one_round(CoreJob job) {
+    const double instructions = group_instructions_ * double(job.groups);
+    if (!options_.exact && instructions > kRunLimit)
+      job.budget = 2 * static_cast<int64_t>(kRunInstructions);
+    const CoreRun run = run_job(job);
+    if (!run.cut_short) return double(run.cycles);
+    return double(run.steady_to.time) +
+           steady_cycles(run, instructions - double(run.steady_to.issued));
+  }
+
+  double whole_launch() {
+    const auto groups = static_cast<int64_t>(plan_.launch().grid.count());
+    CoreJob job = alone_;
+    job.busy_cores = static_cast<int>(std::min<int64_t>(groups, plan_.target().cores));
+    job.groups = job.share = ceil_div(groups, job.busy_cores);
+    job.time_paths = options_.timings;
+    if (options_.exact) return double(run_job(job).cycles);
+
+    // The last, partial round is kept, since it leaves the core partly empty.
+    const int64_t rounds = job.share / job.resident;
+    const int64_t rest = job.share % job.resident;
+    const double round_instructions = group_instructions_ * job.resident;
+    const int64_t affordable =
+        std::max(kFewestRounds, static_cast<int64_t>(kRunInstructions / round_instructions));
+    job.groups = std::min(rounds, affordable) * job.resident + rest;
+    if (group_instructions_ * double(job.groups) <= kRunLimit) {
+      const CoreRun run = run_job(job);
+      const double more = double(job.share - job.groups) / double(job.groups);
+      return double(run.cycles) +
+             more * std::min(double(run.cycles), steady_cycles(run, double(run.issued)));
+    }
+
+    double cycles = 0;
+    job.groups = job.resident;
+    if (rounds > 0) cycles += double(rounds) * (one_round(job) + plan_.target().group_launch);
+    job.groups = rest;
+    return cycles + (rest > 0 ? one_round(job) : -plan_.target().group_launch);
+  }
+
+  const PathPlan& plan_;
+  const DecodedProgram program_;
+  const SimulationOptions options_;
+  CoreJob alone_;
+  double group_instructions_ = 0;
+  Simulation result_;
+};
+
+class TracePrinter : public Observer {
+ public:
+  TracePrinter(const Program& program, int64_t limit) : program_(program), left_(limit) {}
+
+  void stalled(int wave, Stall cause, int64_t cycles) override {
+    if (wave == 0) waited_[cause] += cycles;
+  }
+
+  void issued(int wave, int64_t time, InstId inst, LaneMask lanes) override {
+    if (wave != 0 || left_ < 0) return;
+    if (left_-- == 0) {
+      text_ += "# The trace is cut short here.\n";
+      fail("");  // Nothing more is wanted of the run.
+    }
+    std::string waits;
+    for (const Stall stall : all_of_enum<Stall>()) {
+      if (waited_[stall] > 0)
+        absl::StrAppend(&waits, waits.empty() ? "" : ",", name_of(stall), "=", waited_[stall]);
+    }
+    waited_ = {};
+    absl::StrAppendFormat(&text_, "%8d  %08x  %-28s  %s\n", time, lanes,
+                          waits.empty() ? "-" : waits, to_string(program_, inst));
+  }
+
+  bool cut_short() const { return left_ < 0; }
+  std::string text() && { return std::move(text_); }
+
+ private:
+  const Program& program_;
+  int64_t left_;
+  PerStall<int64_t> waited_;
+  std::string text_ = "#  cycle  lanes     waited for                    instruction\n";
+};
+
+}  // namespace
+
+absl::StatusOr<Work> prepare_work(const Kernel& kernel, const Target& target,
+                                  const Launch& launch) {
+  return catch_failure([&] { return survey_work(kernel, target, launch); });
+}
+
+absl::StatusOr<Simulation> simulate(const Work& work, const Program& program,
+                                    const SimulationOptions& options) {
+  return catch_failure([&] { return Runner(work, program, options).run(); });
+}
+
+absl::StatusOr<std::string> trace_text(const Work& work, const Program& program, int64_t limit) {
+  TracePrinter printer(program, limit);
+  const auto ran = catch_failure([&] {
+    Runner(work, program, {}).observe_first_group(printer);
+    return true;
+  });
+  if (!ran.ok() && !printer.cut_short()) return ran.status();
+  return std::move(printer).text();
+}
+
+}  // namespace bench_sched

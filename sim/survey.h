@@ -1,0 +1,43 @@
+// Follows the paths of some waves, without timing them, to learn what the mean wave does.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "sim/path.h"
+
+namespace bench_sched {
+
+// Totals over the waves that were followed.
+struct Survey {
+  int64_t waves = 0;
+  int64_t unfinished = 0;
+  int64_t executed = 0;
+  IndexVector<BlockId, int64_t> visits;
+  double coverage = 0;       // Each wave's share of the instructions.
+  double lane_coverage = 0;  // The same, counting an instruction by the lanes that ran it.
+  int64_t branches = 0;
+  int64_t guessed_branches = 0;
+  int64_t accesses = 0;
+  int64_t guessed_accesses = 0;
+  int64_t lines = 0;
+};
+
+class Surveyor {
+ public:
+  explicit Surveyor(const PathPlan& plan);
+
+  // Leaves a wave unfinished once it has run `limit` instructions.
+  void follow(uint64_t group, int wave, int64_t limit = INT64_MAX);
+
+  const Survey& totals() const { return totals_; }
+  const IndexVector<LoopId, uint32_t>& capped() const { return path_.capped(); }
+
+ private:
+  const PathPlan& plan_;
+  SharedValues shared_;
+  Path path_;
+  Survey totals_;
+};
+
+}  // namespace bench_sched

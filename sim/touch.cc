@@ -1,0 +1,227 @@
+#include "sim/touch.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "support/hash.h"
+
+namespace bench_sched {
+namespace {
+
+constexpr uint32_t kLargestTexel = 16;
+
+class AccessRun {
+ public:
+  AccessRun(const SliceOp& op, WaveState& wave, Touches& touches)
+      : op_(op),
+        access_(*op.access),
+        wave_(wave),
+        plan_(wave.plan),
+        memory_(plan_.target().memory),
+        touches_(touches) {}
+
+  void run() {
+    lanes_ = (wave_[op_.test.slot].doubts & kUnknown) != 0 ? wave_.active : wave_.holds(op_.test);
+    if (access_.lanes != 0) lanes_ &= first_lanes(access_.lanes);
+    for (const Slot slot : op_.sources) doubts_ |= wave_[slot].doubts;
+    Touch touch{.first_line = static_cast<uint32_t>(touches_.lines.size()),
+                .lanes = static_cast<uint8_t>(std::popcount(lanes_)),
+                .guessed = (doubts_ & (kUnknown | kFromGuess)) != 0};
+    if (access_.space == Space::Image) {
+      touch_image();
+    } else {
+      (doubts_ & kNoContents) != 0 ? make_up_addresses() : add_up_addresses();
+      touch.passes = touch_memory();
+    }
+    touch.lines = touches_.lines.size() - touch.first_line;
+    touches_.accesses.push_back(touch);
+    if (!op_.results.empty() && !load_known()) load_unknown();
+  }
+
+ private:
+  void add_up_addresses() {
+    const int width = wave_.width;
+    uint64_t common = access_.offset;
+    std::fill_n(addresses_.begin(), width, 0);
+    for (size_t i = 0; i < op_.sources.size(); i += 2) {
+      Lanes& low = wave_[op_.sources[i]];
+      Lanes& high = wave_[op_.sources[i + 1]];
+      if (low.uniform && high.uniform) {
+        common += uint64_t{high[0]} << 32 | low[0];
+        continue;
+      }
+      const uint32_t* lows = low.all(width);
+      const uint32_t* highs = high.all(width);
+      for (int lane = 0; lane < width; ++lane) {
+        addresses_[lane] += uint64_t{highs[lane]} << 32 | lows[lane];
+      }
+    }
+    const bool narrow = access_.space == Space::Shared || access_.space == Space::Private;
+    const uint64_t bits = narrow ? UINT32_MAX : UINT64_MAX;
+    for (int lane = 0; lane < width; ++lane) addresses_[lane] = (addresses_[lane] + common) & bits;
+  }
+
+  uint64_t footprint() const {
+    const Kernel& kernel = plan_.kernel();
+    uint64_t bytes = access_.object.valid() ? kernel.objects[access_.object].size : 0;
+    if (bytes == 0 && access_.space == Space::Private) bytes = kernel.private_bytes;
+    return bytes == 0 ? kGuessedFootprint : std::min(bytes, kGuessedFootprint);
+  }
+
+  // Data scatters the lanes. A register that was live at the start is taken to number them.
+  void make_up_addresses() {
+    const uint64_t base = plan_.base(access_.object);
+    if ((doubts_ & kFromData) == 0) {
+      const bool own = access_.space == Space::Private || access_.space == Space::Constant;
+      const uint64_t first = own ? 0 : wave_.first_thread() * access_.size;
+      for (int lane = 0; lane < wave_.width; ++lane) {
+        addresses_[lane] = base + access_.offset + first + (own ? 0 : lane * access_.size);
+      }
+      return;
+    }
+    Guess each_wave = op_.guess;
+    each_wave.uniformity = Uniformity::Lane;
+    const uint64_t seed = wave_.draw(each_wave);
+    const uint64_t elements = std::max<uint64_t>(footprint() / access_.size, 1);
+    for (int lane = 0; lane < wave_.width; ++lane) {
+      addresses_[lane] = base + ((mix(seed + lane) >> 32) * elements >> 32) * access_.size;
+    }
+  }
+
+  // Returns the passes.
+  int touch_memory() {
+    if (access_.space == Space::Constant) return distinct_addresses(addresses_, lanes_);
+    if (access_.space == Space::Shared) {
+      return bank_passes(memory_, addresses_, lanes_, access_.size,
+                         access_.mode == MemoryAccess::Mode::Update);
+    }
+    Coalescer lines(memory_, touches_.lines);
+    if (access_.space != Space::Private) {
+      lines.add(addresses_, lanes_, access_.size);
+      return 0;
+    }
+    for (LaneMask rest = lanes_; rest != 0;) {
+      const LaneMask same = same_as_first(addresses_, rest);
+      lines.add_private(addresses_[std::countr_zero(rest)], same, access_.size, wave_.width);
+      rest &= ~same;
+    }
+    return 0;
+  }
+
+  // An image of a known size is square, and any other has a texel for each thread.
+  std::array<double, 3> normalized_extent(uint32_t texel) const {
+    if (!access_.object.valid() || !plan_.kernel().objects[access_.object].normalized) {
+      return {1, 1, 1};
+    }
+    const uint64_t texels = plan_.kernel().objects[access_.object].size / texel;
+    const auto count = static_cast<double>(texels);
+    if (texels > 0)
+      return {access_.dimensions == 1 ? count : std::sqrt(count), std::sqrt(count), 1};
+    const Launch& launch = plan_.launch();
+    return {double(launch.grid.x) * launch.block.x, double(launch.grid.y) * launch.block.y, 1};
+  }
+
+  void touch_image() {
+    const uint32_t texel = std::min(std::bit_ceil(access_.size), kLargestTexel);
+    const bool sampled = op_.inst->opcode == Opcode::Sample;
+    const std::array<double, 3> extent = normalized_extent(texel);
+    const uint64_t base = plan_.base(access_.object);
+    Coalescer lines(memory_, touches_.lines);
+    for_each_bit(lanes_, [&](int lane) {
+      std::array<uint32_t, 3> at{};
+      if ((doubts_ & kUnknown) != 0 || op_.sources.empty()) at = wave_.position(lane);
+      for (size_t i = 0; i < std::min(op_.sources.size(), at.size()); ++i) {
+        const Lanes& coordinate = wave_[op_.sources[i]];
+        if ((coordinate.doubts & kUnknown) != 0) continue;
+        const double real = std::floor(std::bit_cast<float>(coordinate[lane]) * extent[i]);
+        at[i] = !sampled ? coordinate[lane] : std::fabs(real) < INT32_MAX ? int32_t(real) : 0;
+      }
+      if (access_.dimensions == 1) return lines.add(base + uint64_t{at[0]} * texel, texel);
+      // A sample blends two texels by two.
+      for (uint32_t corner = 0; corner < (sampled ? 4 : 1); ++corner) {
+        lines.add(base + texel_index(at[0] + corner % 2, at[1] + corner / 2, at[2]) * texel, texel);
+      }
+    });
+  }
+
+  bool load_known() {
+    const Instruction& inst = *op_.inst;
+    if (inst.opcode != Opcode::Load || access_.space == Space::Image || (doubts_ & kUnknown) != 0) {
+      return false;
+    }
+    const int unused = access_.size < 4 ? 32 - 8 * static_cast<int>(access_.size) : 0;
+    const bool sign = inst.type == Type::S8 || inst.type == Type::S16;
+    for (size_t i = 0; i < op_.results.size(); ++i) {
+      uint32_t* words = wave_[op_.results[i]].set_varying(doubts_);
+      std::fill_n(words, wave_.width, 0);
+      for (LaneMask rest = lanes_; rest != 0; rest &= rest - 1) {
+        const int lane = std::countr_zero(rest);
+        const std::optional<uint32_t> word =
+            plan_.word_at(access_.object, addresses_[lane] + 4 * i);
+        if (!word) return false;
+        const uint32_t top = *word << unused;
+        words[lane] = sign ? static_cast<int32_t>(top) >> unused : top >> unused;
+      }
+    }
+    return true;
+  }
+
+  void load_unknown() {
+    const bool one_address = op_.inst->opcode == Opcode::Load && access_.space != Space::Private &&
+                             access_.space != Space::Image && lanes_ != 0 &&
+                             (doubts_ & kNoContents) == 0 &&
+                             same_as_first(addresses_, lanes_) == lanes_;
+    for (size_t i = 0; i < op_.results.size(); ++i) {
+      Lanes& result = wave_[op_.results[i]];
+      if (!one_address) {
+        result.set_uniform(0, kFromData);
+        continue;
+      }
+      // Two words may be a pointer, whose high word stays small.
+      const uint64_t draw = mix(plan_.launch().seed, addresses_[std::countr_zero(lanes_)] + 4 * i);
+      result.set_uniform(op_.results.size() == 2 && i == 1 ? 0 : stand_in(draw), kStandIn);
+    }
+  }
+
+  const SliceOp& op_;
+  const MemoryAccess& access_;
+  WaveState& wave_;
+  const PathPlan& plan_;
+  const Memory& memory_;
+  Touches& touches_;
+  LaneMask lanes_ = 0;
+  Doubts doubts_ = 0;
+  Addresses addresses_;
+};
+
+// Moving every lane alike changes no bank conflict, and by whole lines no sector.
+bool follow_twin(const SliceOp& op, const PathPlan& plan, Touch twin, Touches& touches) {
+  const int64_t line_bytes = plan.target().memory.line_bytes;
+  const int64_t distance =
+      op.twin_distance * (op.access->space == Space::Private ? plan.target().wave_size : 1);
+  if (twin.lines > 0) {
+    if (distance % line_bytes != 0 || op.twin_distance % 4 != 0) return false;
+    const size_t first = std::exchange(twin.first_line, touches.lines.size());
+    for (size_t i = first; i < first + twin.lines; ++i) {
+      LineRequest moved = touches.lines[i];
+      moved.line += distance / line_bytes;
+      touches.lines.push_back(moved);
+    }
+  } else if (op.twin_distance % 4 != 0) {
+    return false;
+  }
+  touches.accesses.push_back(twin);
+  return true;
+}
+
+}  // namespace
+
+void run_access(const SliceOp& op, WaveState& wave, size_t block_start, Touches& touches) {
+  if (op.twin == SliceOp::kNoTwin ||
+      !follow_twin(op, wave.plan, touches.accesses[block_start + op.twin], touches)) {
+    AccessRun(op, wave, touches).run();
+  }
+}
+
+}  // namespace bench_sched

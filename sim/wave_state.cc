@@ -1,0 +1,208 @@
+#include "sim/wave_state.h"
+
+#include <algorithm>
+
+#include "support/hash.h"
+
+namespace bench_sched {
+
+WaveState::WaveState(const PathPlan& its_plan, SharedValues& shared)
+    : plan(its_plan),
+      width(plan.target().wave_size),
+      own_(plan.slice().wave_slots),
+      pools_{shared.constants.data(), own_.data(), shared.scratch.data()},
+      discard_(&shared.scratch.back()),
+      draws_(plan.slice().guess_counters) {}
+
+void WaveState::start(uint64_t group, int wave) {
+  const Dim3 grid = plan.launch().grid;
+  group_ = group;
+  group_position_ = {static_cast<uint32_t>(group % grid.x),
+                     static_cast<uint32_t>(group / grid.x % grid.y),
+                     static_cast<uint32_t>(group / grid.x / grid.y)};
+  wave_ = wave;
+  const int threads = static_cast<int>(plan.launch().block.count());
+  live = active = first_lanes(std::min(width, threads - wave * width));
+  for (Lanes& value : own_) value.set_uniform(0, 0);
+  std::ranges::fill(draws_, 0);
+}
+
+std::array<uint32_t, 3> WaveState::thread(int lane) const {
+  const Dim3 block = plan.launch().block;
+  const uint32_t number = wave_ * width + lane;
+  if (number < block.x) return {number, 0, 0};
+  return {number % block.x, number / block.x % block.y, number / block.x / block.y};
+}
+
+std::array<uint32_t, 3> WaveState::position(int lane) const {
+  const Dim3 block = plan.launch().block;
+  const auto [x, y, z] = thread(lane);
+  return {group_position_[0] * block.x + x, group_position_[1] * block.y + y,
+          group_position_[2] * block.z + z};
+}
+
+uint64_t WaveState::draw(const Guess& guess) {
+  const int wave = guess.uniformity == Uniformity::Group ? -1 : wave_;
+  return mix(plan.launch().seed, guess.origin, draws_[guess.counter]++, group_, wave);
+}
+
+LaneMask WaveState::decide(const Guess& guess) {
+  const uint64_t bits = draw(guess);
+  if (guess.odds == kEven && guess.uniformity == Uniformity::Lane) return bits & active;
+  return bits % kAlways < guess.odds ? active : 0;
+}
+
+void WaveState::run(const SliceOp& op, absl::Span<const Arrival> arrivals) {
+  WaveState& at = *this;
+  switch (op.kind) {
+    case SliceOp::Kind::Compare:
+      evaluate_op(op);
+      if ((at[op.results[0]].doubts & kUnknown) != 0) guess_compare(op);
+      return;
+    case SliceOp::Kind::Phi:
+      at[op.results[0]].assign(at[op.sources[arrivals[0].predecessor]], width);
+      for (const Arrival& arrival : arrivals.subspan(1)) {
+        at[op.results[0]].blend(at[op.sources[arrival.predecessor]], arrival.lanes, width);
+      }
+      return;
+    case SliceOp::Kind::Keep:
+      if (active != live) return at[op.results[0]].blend(at[op.sources[0]], active, width);
+      [[fallthrough]];
+    case SliceOp::Kind::Copy: return at[op.results[0]].assign(at[op.sources[0]], width);
+    case SliceOp::Kind::Choose: return choose(op);
+    case SliceOp::Kind::Special: return read_special(op);
+    case SliceOp::Kind::CrossLane: return cross_lanes(op);
+    case SliceOp::Kind::Opaque: return make_up(op);
+    default: return evaluate_op(op);
+  }
+}
+
+void WaveState::evaluate_op(const SliceOp& op) {
+  WaveState& at = *this;
+  Doubts doubts = 0;
+  bool uniform = true;
+  for (const Slot slot : op.sources) {
+    doubts |= at[slot].doubts;
+    uniform &= at[slot].uniform;
+  }
+  Lanes& low = at[op.results[0]];
+  Lanes& high = op.results.size() > 1 ? at[op.results[1]] : *discard_;
+  if ((doubts & kNoContents) != 0) {
+    low.set_uniform(0, doubts);
+    high.set_uniform(0, doubts);
+    return;
+  }
+  SourceWords sources{};
+  for (size_t i = 0; i < op.sources.size(); ++i) {
+    sources[i] = uniform ? at[op.sources[i]].words.data() : at[op.sources[i]].all(width);
+  }
+  evaluate(*op.inst, sources, {low.set_varying(doubts), high.set_varying(doubts)},
+           uniform ? 1 : width);
+  low.uniform = high.uniform = uniform;
+  low.spread = high.spread = !uniform;
+}
+
+// Only the compare itself is guessed: its third source still has its say.
+void WaveState::guess_compare(const SliceOp& op) {
+  const Instruction& inst = *op.inst;
+  Lanes& result = (*this)[op.results[0]];
+  LaneMask lanes = decide(op.guess);
+  if (inst.combine != Combine::None && ((*this)[op.sources.back()].doubts & kUnknown) == 0) {
+    const LaneMask other = holds({op.sources.back(), inst.sources[2].invert});
+    if (inst.combine == Combine::And) lanes &= other;
+    if (inst.combine == Combine::Or) lanes |= other;
+    if (inst.combine == Combine::Xor) lanes ^= other;
+  }
+  result.set_predicate(lanes, active, (result.doubts & kFromDefault) | kFromGuess, width);
+}
+
+void WaveState::choose(const SliceOp& op) {
+  WaveState& at = *this;
+  Lanes& result = at[op.results[0]];
+  const LaneMask first = holds(op.test);
+  result.assign(at[op.sources[first == active ? 0 : 1]], width);
+  if (first != active && first != 0) result.blend(at[op.sources[0]], first, width);
+  result.doubts |= at[op.test.slot].doubts;
+}
+
+void WaveState::read_special(const SliceOp& op) {
+  Lanes& result = (*this)[op.results[0]];
+  const Operand& source = op.inst->sources[0];
+  const auto which = static_cast<Special>(source.bits);
+  if (source.kind != Operand::Kind::Special || which > Special::GroupZ) {
+    return result.assign((*this)[op.sources[0]], width);
+  }
+  if (which == Special::Wave) return result.set_uniform(wave_, 0);
+  if (which >= Special::GroupX) {
+    return result.set_uniform(group_position_[source.bits - uint64_t(Special::GroupX)], 0);
+  }
+  uint32_t* words = result.set_varying(0);
+  for (int lane = 0; lane < width; ++lane) {
+    words[lane] = which == Special::Lane ? lane : thread(lane)[source.bits];
+  }
+  result.uniform =
+      std::all_of(words, words + width, [&](uint32_t word) { return word == words[0]; });
+}
+
+void WaveState::cross_lanes(const SliceOp& op) {
+  const Lanes& source = (*this)[op.sources[0]];
+  Lanes& result = (*this)[op.results[0]];
+  // Every lane gets the same, even where that is not known.
+  const Doubts doubts = (source.doubts & kUnknown) != 0 ? kStandIn : source.doubts;
+  const auto votes = [&] { return holds({op.sources[0], op.inst->sources[0].invert}); };
+  switch (op.inst->opcode) {
+    case Opcode::VoteAny: return result.set_uniform(votes() != 0 ? kTrue : 0, doubts);
+    case Opcode::VoteAll: return result.set_uniform(votes() == active ? kTrue : 0, doubts);
+    case Opcode::ReadFirst: return result.set_uniform(source[std::countr_zero(active)], doubts);
+    case Opcode::Ballot:
+      for (size_t i = 0; i < op.results.size(); ++i) {
+        (*this)[op.results[i]].set_uniform(i < 2 ? votes() >> (32 * i) : 0, doubts);
+      }
+      return;
+    default: return shuffle(op);
+  }
+}
+
+void WaveState::shuffle(const SliceOp& op) {
+  WaveState& at = *this;
+  const Lanes& source = at[op.sources[0]];
+  const Lanes& by = at[op.sources[1]];
+  const uint32_t wanted = op.sources.size() > 2 ? at[op.sources[2]][0] : 0;
+  const uint32_t segment = wanted == 0 ? width : std::min<uint32_t>(std::bit_floor(wanted), width);
+  const Opcode opcode = op.inst->opcode;
+  Lanes& result = at[op.results[0]];
+  uint32_t* words = result.set_varying(source.doubts | by.doubts);
+  LaneMask exists = 0;
+  for (int lane = 0; lane < width; ++lane) {
+    const uint32_t own = lane & (segment - 1);
+    const uint32_t from = opcode == Opcode::ShuffleIndex  ? by[lane] & (segment - 1)
+                          : opcode == Opcode::ShuffleUp   ? own - by[lane]
+                          : opcode == Opcode::ShuffleDown ? own + by[lane]
+                                                          : own ^ by[lane];
+    exists |= LaneMask{from < segment} << lane;
+    words[lane] = source[from < segment ? lane - own + from : lane];
+  }
+  if (opcode == Opcode::ShuffleIndex && by.uniform && segment == width) {
+    result.set_uniform(words[0], (result.doubts & kUnknown) != 0 ? kStandIn : result.doubts);
+  }
+  if (op.results.size() > 1) at[op.results[1]].set_predicate(exists, active, by.doubts, width);
+}
+
+void WaveState::make_up(const SliceOp& op) {
+  const Instruction& inst = *op.inst;
+  size_t next = 0;
+  for_each_def(inst, [&](ValueId value) {
+    Lanes& result = (*this)[op.results[next++]];
+    if (is_predicate(plan.kernel()[value].file)) {
+      result.set_predicate(decide(op.guess), active, kFromGuess, width);
+    } else if (inst.opcode == Opcode::Input || inst.opcode == Opcode::ReadSpecial) {
+      result.set_uniform(0, is_uniform(plan.kernel()[value].file) ? kStandIn : kFromInput);
+    } else if (op.guess.uniformity == Uniformity::Lane) {
+      result.set_uniform(0, kFromData);
+    } else {
+      result.set_uniform(stand_in(draw(op.guess)), kStandIn);
+    }
+  });
+}
+
+}  // namespace bench_sched
