@@ -35,8 +35,11 @@ std::string help_text(const Command& command) {
          "\nExit status: 0 if all is well, 2 on bad usage or if an input or a row failed.\n";
 }
 
-// Empty unless the word names a workload.
-std::string workload_hint(const std::string& word) {
+// What a word that is out of place may have meant; empty if nothing.
+std::string hint_for(const std::string& word) {
+  for (const Command& command : named_commands()) {
+    if (command.name == word) return "; a command must come first";
+  }
   std::error_code ignored;
   if (find_builtin(word) == nullptr && !std::filesystem::exists(word, ignored)) return "";
   return absl::StrCat("; to run it, write --workload=", word);
@@ -52,7 +55,7 @@ absl::StatusOr<Command> find_command(std::vector<std::string>& words) {
     if (command.name == name) return command;
     known.push_back(command.name);
   }
-  const std::string hint = workload_hint(name);
+  const std::string hint = hint_for(name);
   if (hint.empty()) return unknown_name("command", name, known);
   return error(quoted(name), " is not a command", hint);
 }
@@ -73,7 +76,7 @@ absl::StatusOr<Exit> dispatch(std::vector<std::string> words, Console& console) 
   }
   if (arguments.operands().size() > command.max_operands) {
     const std::string& stray = arguments.operands()[command.max_operands];
-    return error("unexpected argument ", quoted(stray), workload_hint(stray));
+    return error("unexpected argument ", quoted(stray), hint_for(stray));
   }
   return command.run(arguments, console);
 }

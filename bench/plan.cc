@@ -142,8 +142,10 @@ absl::StatusOr<std::vector<Target>> choose_targets(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const std::vector<Override> overrides, read_overrides(arguments));
   std::vector<Target> targets;
   for (const std::string& list : arguments.all("target")) {
-    for (const string_view name : absl::StrSplit(list, ',')) {
-      ASSIGN_OR_RETURN(Target target, load_target(absl::StripAsciiWhitespace(name), overrides));
+    for (const string_view word : absl::StrSplit(list, ',')) {
+      const string_view name = absl::StripAsciiWhitespace(word);
+      if (name.empty()) return error("--target: a name is missing in ", quoted(list));
+      ASSIGN_OR_RETURN(Target target, load_target(name, overrides));
       const auto same = [&](const Target& other) {
         return other.name == target.name && other.hash == target.hash;
       };

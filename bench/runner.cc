@@ -2,6 +2,7 @@
 
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/strip.h>
 
 #include <algorithm>
 #include <array>
@@ -31,10 +32,14 @@ struct JobState {
   size_t unfinished = 0;  // Outcomes.
 };
 
-// Stages that know a line begin with the file. The others' messages get the file and the kernel.
+// Stages begin a message with as much of its place as they know. Where that is not a line, this
+// makes it the file and the kernel.
 std::string locate(const Workload& workload, const std::string& kernel, string_view message) {
   const std::string source = source_of(workload);
-  if (absl::StartsWith(message, source + ":")) return std::string(message);
+  if (!absl::ConsumePrefix(&message, source + ": ") && absl::StartsWith(message, source + ":")) {
+    return std::string(message);
+  }
+  absl::ConsumePrefix(&message, kernel + ": ");
   if (workload.path.empty() || kernel.empty()) return absl::StrCat(source, ": ", message);
   return absl::StrCat(source, ": kernel ", quoted(kernel), ": ", message);
 }
@@ -90,8 +95,7 @@ void make_keys_unique(const std::vector<Entry*>& entries, Console& console) {
       console.warn(in_suite(
           *entry->request,
           absl::StrCat("kernel ", quoted(first.kernel), " of ", quoted(first.workload),
-                       " appears more than once, so repeats are numbered in the variant column; "
-                       "name the rows of a suite, or give the folder above files of one name")));
+                       " appears more than once, so repeats are numbered in the variant column")));
     }
     for (Outcome& outcome : entry->outcomes) outcome.result.variant = variant;
   }

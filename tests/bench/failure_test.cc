@@ -64,7 +64,8 @@ TEST_F(Failing, ABlockThatTheKernelForbids) {
 
 TEST_F(Failing, ALaunchThatCannotFit) {
   const std::string file = folder_.write("k.kernel", "kernel big\nshared 90000\nexit\nend\n");
-  EXPECT_THAT(failure_of(file, {"--target=sm_75"}), AllOf(StartsWith(file), HasSubstr("shared")));
+  EXPECT_THAT(failure_of(file, {"--target=sm_75"}),
+              AllOf(StartsWith(file + ": kernel 'big': "), HasSubstr("shared")));
 }
 
 TEST_F(Failing, AnEndlessLoop) {
@@ -147,6 +148,8 @@ TEST(Usage, EachMistakeIsNamed) {
       {{"-x"}, "unknown option '-x'"},
       {{"stray"}, "unexpected argument 'stray'"},
       {{"gemm"}, "to run it, write --workload=gemm"},
+      {{"list"}, "a command must come first"},
+      {{"--target=sm_86,"}, "--target: a name is missing"},
       {{"--scheduler=nack"}, "did you mean 'nak'?"},
       {{"--target=rtx309"}, "did you mean 'rtx3090'?"},
       {{"--format=jsno"}, "did you mean 'json'?"},
