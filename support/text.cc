@@ -53,7 +53,7 @@ std::optional<int64_t> parse_integer(string_view text) {
 }
 
 std::optional<double> parse_real(string_view text) {
-  absl::ConsumePrefix(&text, "+");
+  if (!absl::StartsWith(text, "+-")) absl::ConsumePrefix(&text, "+");
   double number = 0;
   const char* last = text.data() + text.size();
   const auto [end, failed] = std::from_chars(text.data(), last, number);
