@@ -158,6 +158,10 @@ Instruction Decoder::run(std::string& target) {
   if (inst_.opcode == O::Phi || inst_.opcode == O::Input) {
     fail("a listing needs no ", info(inst_.opcode).name, ": read and assign registers freely");
   }
+  if (inst_.opcode == O::Spill || inst_.opcode == O::Fill) {
+    fail("only the allocator adds ", info(inst_.opcode).name,
+         "; use store.private and load.private");
+  }
   if (!results_given_) split_results();
   // PR is all predicates at once, which P2R and R2P save and restore.
   const auto all_predicates = [](const Token& token) { return token.text == "PR"; };
