@@ -31,11 +31,6 @@ struct Shelter {
 
 Instruction make_move(ValueId to, Operand from);
 
-// Whether result number `index` keeps a part of what its registers held.
-inline bool is_tied(const Instruction& inst, size_t index) {
-  return index < inst.tied.size() && inst.tied[index].is_values();
-}
-
 void replace_uses(Instruction& inst, ValueId from, ValueId to);
 void replace_defs(Instruction& inst, ValueId from, ValueId to);
 

@@ -52,8 +52,11 @@ LiveRanges::LiveRanges(const Kernel& code, const Cfg& cfg)
       reads_[id] = size_;
       size_ += kPointsPerInstruction;
       for_each_use(inst, [&](ValueId value) { ranges_[value].extend_to(write_point(id)); });
-      const Segment written{definition_point(id, inst), point_after(id)};
-      for_each_def(inst, [&](ValueId value) { ranges_[value].add(written); });
+      for (size_t i = 0; i < inst.results.size(); ++i) {
+        const Point begin = is_tied(inst, i) ? write_point(id) : definition_point(id, inst);
+        for (const ValueId value : inst.results[i].values)
+          ranges_[value].add(Segment{begin, point_after(id)});
+      }
     }
     for (const ValueId value : live_out(block)) ranges_[value].extend_to(size_);
     blocks_[block] = {start.begin, size_};

@@ -15,6 +15,11 @@ namespace bench_sched::codegen {
 using Point = uint32_t;
 inline constexpr Point kPointsPerInstruction = 3;
 
+// Whether result number `index` keeps a part of what its registers held.
+inline bool is_tied(const Instruction& inst, size_t index) {
+  return index < inst.tied.size() && inst.tied[index].is_values();
+}
+
 struct Segment {
   Point begin = 0;
   Point end = 0;  // The first point beyond it.
@@ -57,7 +62,7 @@ class LiveRanges {
   Point read_point(InstId id) const { return reads_[id]; }
   Point write_point(InstId id) const { return reads_[id] + 1; }
   Point point_after(InstId id) const { return reads_[id] + 2; }
-  // An early-clobber result is live while the sources are read.
+  // An early-clobber result is live while the sources are read, unless it is tied.
   Point definition_point(InstId id, const Instruction& inst) const {
     return inst.early_clobber ? read_point(id) : write_point(id);
   }

@@ -150,7 +150,9 @@ class Planner {
             add(value, kLateReadMargin * timing.read_latency);
         }
         for_each_def(inst, [&](ValueId value) {
-          if (!ranges_.live_after(value, id)) add(value, timing.estimate);
+          if (draft_.is_movable(value, file_) && !ranges_.live_after(value, id)) {
+            add(value, timing.estimate);
+          }
         });
       }
     }
