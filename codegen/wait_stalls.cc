@@ -47,8 +47,8 @@ class Staller {
     return found;
   }
 
-  // Makes `previous` stall for as long as `next` must keep from the hazard.
-  void cover(const Hazard& hazard, InstId previous, InstId next) {
+  // By how many cycles `next` would be too early.
+  int shortfall(const Hazard& hazard, InstId previous, InstId next) const {
     const Instruction& inst = code_[next];
     int gap = (program_.control[next].wait_mask & hazard.counters) != 0 ? hazard.latency : 0;
     for_each_use(inst, [&](ValueId value) {
@@ -58,7 +58,7 @@ class Staller {
     if (overwrites(inst, hazard.value)) {  // The newer result must land last.
       gap = std::max(gap, hazard.latency - result_latency(target_, code_, inst) + 1);
     }
-    stalls_[previous] = std::max(stalls_[previous], gap - hazard.age);
+    return std::max(0, gap - hazard.age - stalls_[previous]);
   }
 
   // Moves on to the issue of `next`. Returns whether the hazard is gone.
@@ -92,7 +92,7 @@ class Staller {
     InstId previous;
     for (const InstId id : code_[block].instructions) {
       if (!has_code(code_[id])) continue;
-      for (const Hazard& hazard : hazards) cover(hazard, previous, id);
+      for (const Hazard& hazard : hazards) stalls_[previous] += shortfall(hazard, previous, id);
       size_t kept = 0;
       for (Hazard& hazard : hazards) {
         if (!advance(hazard, previous, id)) hazards[kept++] = hazard;
@@ -104,34 +104,50 @@ class Staller {
     return previous;
   }
 
+  // Stalls may have grown since the block was covered.
+  int age_at(BlockId block, InstId producer, InstId last) const {
+    int age = -stalls_[last];
+    for (auto id = code_[block].instructions.rbegin();; ++id) {
+      if (has_code(code_[*id])) age += stalls_[*id];
+      if (*id == producer) return age;
+    }
+  }
+
   // Follows a hazard down every path. Stalls only grow, so what is covered stays covered.
   void cover_successors(BlockId origin, InstId last, const Hazard& start) {
-    struct Exit {
+    struct Walk {
       BlockId block;
       InstId previous;
+      // Stalls for the rest of the way. Beyond a join, other paths and every trip of a loop would
+      // pay too.
+      InstId payer;
       int age;
     };
-    std::vector<Exit> work = {{origin, last, start.age}};
-    absl::flat_hash_map<std::pair<BlockId, InstId>, int> youngest;
+    std::vector<Walk> work = {{origin, last, InstId(), age_at(origin, start.producer, last)}};
+    absl::flat_hash_map<std::tuple<BlockId, InstId, InstId>, int> youngest;
     while (!work.empty()) {
-      const Exit exit = work.back();
+      const Walk from = work.back();
       work.pop_back();
-      for (const BlockId block : code_[exit.block].successors) {
+      for (const BlockId block : code_[from.block].successors) {
         Hazard hazard = start;
-        hazard.age = exit.age;
-        InstId previous = exit.previous;
+        hazard.age = from.age;
+        InstId previous = from.previous;
+        const bool joins = code_[block].predecessors.size() > 1;
+        const InstId payer = joins && !from.payer.valid() ? previous : from.payer;
         bool gone = is_over(hazard, previous);
         for (const InstId id : code_[block].instructions) {
           if (gone) break;
           if (!has_code(code_[id])) continue;
-          cover(hazard, previous, id);
+          const int lack = shortfall(hazard, previous, id);
+          stalls_[payer.valid() ? payer : previous] += lack;
+          if (payer.valid() && payer != previous) hazard.age += lack;
           gone = advance(hazard, std::exchange(previous, id), id);
         }
         if (gone) continue;
-        const auto [known, is_new] = youngest.try_emplace({block, previous}, hazard.age);
+        const auto [known, is_new] = youngest.try_emplace({block, previous, payer}, hazard.age);
         if (!is_new && known->second <= hazard.age) continue;
         known->second = hazard.age;
-        work.push_back({block, previous, hazard.age});
+        work.push_back({block, previous, payer, hazard.age});
       }
     }
   }

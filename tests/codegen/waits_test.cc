@@ -1,0 +1,190 @@
+#include <set>
+
+#include "tests/codegen/compiled.h"
+
+namespace bench_sched {
+namespace {
+
+using O = Opcode;
+
+// The wait mask for an instruction's result.
+int result_of(const Control& control) {
+  return control.write_counter == Control::kNoCounter ? -1 : 1 << control.write_counter;
+}
+
+int latency(TimingClass timing) { return usual_target().timings[timing].latency; }
+
+TEST(Stalls, CoverOnlyWhatIndependentWorkDoesNot) {
+  const Compiled c(R"(
+    %v.a = iadd 1, 2
+    %v.b = iadd %v.a, 2
+    %v.other = imin 1, 2
+    %v.c = iadd %v.b, 2
+    exit %v.c, %v.other)");
+  EXPECT_EQ(c.control(O::IAdd, 0).stall, latency(TimingClass::Int));
+  EXPECT_EQ(c.control(O::IAdd, 1).stall, 1);
+  EXPECT_EQ(c.control(O::IMin).stall, latency(TimingClass::Int) - 1);
+}
+
+TEST(Stalls, ALongOneContinuesInNops) {
+  const Compiled c("%v.a = mma\n%v.b = mma %v.a\nexit");
+  const std::vector<InstId>& code = c.program.code[kEntry].instructions;
+  ASSERT_EQ(c.added(O::Nop), 1);
+  EXPECT_EQ(c.program.control[code[0]].stall, usual_target().scoreboard.max_stall);
+  EXPECT_EQ(c.program.control[code[0]].stall + c.program.control[code[1]].stall,
+            latency(TimingClass::Matrix));
+}
+
+TEST(Stalls, ANewerResultLandsAfterAnOlderOne) {
+  const Compiled c("%v.a:r0 = unknown\n%v.b:r0 = iadd 1, 2\nexit");
+  EXPECT_EQ(c.control(O::Unknown).stall,
+            latency(TimingClass::Fallback) - latency(TimingClass::Int) + 1);
+}
+
+TEST(Stalls, ReachAcrossEmptyBlocksAndBackEdges) {
+  const Compiled c(R"(
+    entry:
+      %p.more = other_int
+      -> loop
+    loop:
+      %v.a = phi entry: _, loop: %v.b
+      %v.b = mma %v.a
+      branch %p.more
+      -> loop, done
+    done:
+      exit)");
+  int trip = 0;
+  for (const InstId id : c.program.code[c.block_of(O::Mma)].instructions) {
+    trip += c.program.control[id].stall;
+  }
+  EXPECT_EQ(trip, latency(TimingClass::Matrix));
+}
+
+TEST(Stalls, ALoopDoesNotPayForWhatCameBeforeIt) {
+  const Compiled c(R"(
+    entry:
+      %v.a = mma
+      -> loop
+    loop:
+      %v.b = iadd 1, 2
+      %v.c = fadd %v.a, 1
+      branch _
+      -> loop, done
+    done:
+      exit)");
+  EXPECT_EQ(c.control(O::IAdd).stall, 1);
+}
+
+TEST(Counters, AWaiterKeepsItsDistance) {
+  const Compiled c("%v.a = load 0 [load global]\n%v.b = iadd %v.a, 1\nexit");
+  EXPECT_EQ(c.control(O::IAdd).wait_mask, result_of(c.control(O::Load)));
+  EXPECT_EQ(c.control(O::Load).stall, usual_target().scoreboard.counter_delay);
+  EXPECT_EQ(c.control(O::Load).read_counter, Control::kNoCounter);
+}
+
+TEST(Counters, EachLoadIsAwaitedAloneWhileCountersLast) {
+  const Compiled c(repeat(6, "%v.x# = load 0 [load global]\n") +
+                   repeat(6, "unknown_effect %v.x#\n") + "exit");
+  std::set<int> masks;
+  for (int i = 0; i < 6; ++i) {
+    EXPECT_EQ(c.control(O::UnknownEffect, i).wait_mask, result_of(c.control(O::Load, i)));
+    masks.insert(result_of(c.control(O::Load, i)));
+  }
+  EXPECT_EQ(masks.size(), 6);
+}
+
+TEST(Counters, QuickWorkDoesNotShareWithSlowLoads) {
+  const Target target = test_target("sm_86", {{"scoreboard.counters", "2"}});
+  const Compiled c(R"(
+    %v.slow = load 0 [load global]
+    %v.quick = rcp 1
+    %v.slower = load 4 [load global]
+    %v.a = fadd %v.quick, 1
+    %v.b = fadd %v.a, %v.slow
+    %v.c = fadd %v.b, %v.slower
+    exit %v.c)",
+                   kNoCap, target);
+  EXPECT_EQ(c.control(O::Load, 0).write_counter, c.control(O::Load, 1).write_counter);
+  EXPECT_NE(c.control(O::Load, 0).write_counter, c.control(O::Rcp).write_counter);
+}
+
+TEST(Counters, OnlyTheLastOfARunInOrderNeedsOne) {
+  const Compiled c(repeat(3, "%v.x# = load 0 [load shared]\n") +
+                   "%v.s = iadd %v.x0, %v.x1, %v.x2\nexit");
+  EXPECT_EQ(c.control(O::Load, 0).write_counter, Control::kNoCounter);
+  EXPECT_EQ(c.control(O::Load, 1).write_counter, Control::kNoCounter);
+  EXPECT_EQ(c.control(O::IAdd).wait_mask, result_of(c.control(O::Load, 2)));
+}
+
+TEST(Counters, OverwritingAnAddressWaitsOnlyUntilItIsRead) {
+  for (const char* access :
+       {"%v.x = load %v.p [load global]",
+        "async_copy %v.p, 0 [load global] [store shared source=1]\n%v.x = undef"}) {
+    const Compiled c(
+        absl::StrCat("%v.p:r0 = other_int\n", access, "\n%v.q:r0 = iadd 1, 2\nexit %v.q, %v.x"));
+    const Control& reader = c.program.control[InstId(1)];
+    ASSERT_NE(reader.read_counter, Control::kNoCounter);
+    EXPECT_NE(reader.read_counter, reader.write_counter);
+    EXPECT_EQ(c.control(O::IAdd).wait_mask, 1 << reader.read_counter);
+  }
+}
+
+TEST(Counters, ALoadIsNotAwaitedByALoopOrABranchThatDoesNotReadIt) {
+  const Compiled c(R"(
+    entry:
+      %v.x = load 0 [load global]
+      -> loop
+    loop:
+      %v.i = phi entry: 0, loop: %v.next
+      %v.next = rcp %v.i
+      %p.more = fcmp.lt %v.next, 9
+      branch %p.more
+      -> loop, done
+    done:
+      exit %v.x)");
+  const int mask = result_of(c.control(O::Load));
+  for (const InstId id : c.program.code.instructions.ids()) {
+    EXPECT_EQ((c.program.control[id].wait_mask & mask) != 0, id == c.find(O::Exit)) << c.listing();
+  }
+}
+
+// The wait for the invariant is repeated on every trip, where it must not catch the prefetch.
+TEST(Counters, APrefetchKeepsClearOfAWaitFromBeforeTheLoop) {
+  const Compiled c(R"(
+    entry:
+      %v.invariant = load 0 [load global]
+      -> loop
+    loop:
+      %v.x = phi entry: 0, loop: %v.ahead
+      %v.a = fmul %v.invariant, 2
+      %p.more = fcmp.lt %v.a, %v.x
+      %v.ahead = load 4 [load global]
+      branch %p.more
+      -> loop, done
+    done:
+      exit)");
+  EXPECT_EQ(c.control(O::FMul).wait_mask & result_of(c.control(O::Load, 1)), 0) << c.listing();
+}
+
+// No thread's path leads from the store to the overwriting, but the wave's does.
+TEST(Counters, LanesThatGoOnWaitForAUniformReadOfThoseThatEnded) {
+  const Compiled c(R"(
+    entry:
+      %u.p:r0 = other_int
+      %v.t = read_special thread.x
+      %p.c = icmp.lt %v.t, 5
+      branch %p.c
+      -> ends, goes_on
+    ends:
+      store %u.p, 1 [store shared]
+      exit
+    goes_on:
+      %u.q:r0 = iadd 1, 2
+      unknown_effect %u.q
+      exit)");
+  ASSERT_NE(c.control(O::Store).read_counter, Control::kNoCounter);
+  EXPECT_EQ(c.control(O::IAdd).wait_mask, 1 << c.control(O::Store).read_counter);
+}
+
+}  // namespace
+}  // namespace bench_sched
