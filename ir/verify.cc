@@ -207,6 +207,7 @@ class Verifier {
     for (const BlockId block : cfg.order()) {
       if (!divergence.divergent_blocks[block]) continue;
       for (const InstId id : kernel_[block].instructions) {
+        if (kernel_[id].opcode == Opcode::Undef) continue;  // It writes nothing.
         for_each_def(kernel_[id], [&](ValueId value) {
           if (uniform(kernel_[value])) {
             refuse(id, "writes a uniform register where the wave's lanes may have parted");

@@ -23,15 +23,16 @@ using Kind = Decoded::Kind;
 constexpr uint64_t kFirstPrivateLine = uint64_t{1} << 55;
 constexpr uint64_t kPrivateLines = uint64_t{1} << 36;
 
-// An execution unit, with the instructions that queue for it.
+// An execution unit as one SIMD sees it, with that SIMD's instructions that queue for it.
 struct UnitState {
-  int64_t open_at = 0;          // When it can take another.
-  int64_t free_at = 0;          // When it can start another.
-  std::vector<int64_t> starts;  // A ring, of those last taken.
+  int64_t open_at = 0;  // When it can take another.
+  int64_t own_free_at = 0;
+  int64_t* free_at = &own_free_at;  // When it can start another. SIMDs may share this.
+  std::vector<int64_t> starts;      // A ring, of those last taken.
   size_t next = 0;
 
   void take(int64_t start, int interval) {
-    open_at = free_at = start + interval;
+    open_at = *free_at = start + interval;
     if (starts.empty()) return;
     starts[next] = start;
     next = next + 1 == starts.size() ? 0 : next + 1;
@@ -89,6 +90,7 @@ class Core {
         branch_latency_(target_.timings[TimingClass::Branch].latency),
         lookahead_(
             std::min(target_.timings[TimingClass::Barrier].latency, target_.group_launch + 1)),
+        band_(plan.launch().grid, job.busy_cores, job.resident),
         shared_values_(plan),
         memory_(target_, job.busy_cores, job.shared_bytes),
         units_(target_.simds * target_.units.size()),
@@ -128,9 +130,9 @@ class Core {
   void connect_units(size_t simd) {
     for (size_t port = 0; port < program_.ports.size(); ++port) {
       size_t count = 0;
-      for (const int unit : absl::MakeSpan(program_.ports[port].units).subspan(0, kMaxUnits)) {
-        const size_t owner = target_.units[unit].shared ? 0 : simd;
-        UnitState& state = units_[owner * target_.units.size() + unit];
+      for (const int unit : program_.ports[port].units) {
+        UnitState& state = units_[simd * target_.units.size() + unit];
+        if (target_.units[unit].shared) state.free_at = &units_[unit].own_free_at;
         state.starts.resize(target_.units[unit].queue);
         simds_[simd].ports[port][count++] = &state;
       }
@@ -198,9 +200,10 @@ class Core {
     charge(wave, Stall::Dependency, record.control.stall - 1);
 
     if (record.kind == Kind::Plain) [[likely]] {
-      unit.open_at = unit.free_at = now + record.interval;
+      unit.open_at = unit.own_free_at = now + record.interval;
     } else {
-      execute(wave, record, record.port == 0 ? no_unit_ = {} : unit, now);
+      no_unit_.own_free_at = 0;
+      execute(wave, record, unit, now);
       if (record.kind == Kind::Barrier) {
         wave.group->at_barrier.push_back(&wave);
         return release_barrier(*wave.group, now);
@@ -267,7 +270,7 @@ class Core {
   }
 
   void execute(Wave& wave, const Decoded& record, UnitState& unit, int64_t now) {
-    const Request request = {now, std::max(now, unit.free_at), record.latency};
+    const Request request = {now, std::max(now, *unit.free_at), record.latency};
     Service service = {request.earliest, request.earliest + record.latency};
     switch (record.kind) {
       case Kind::OnCore:
@@ -325,7 +328,8 @@ class Core {
         {absl::MakeSpan(wave.path.touches().lines).subspan(touched.first_line, touched.lines),
          memory.space == Space::Private ? private_area(wave) : 0, memory.mode,
          memory.bypass_l1 || memory.ordering == MemoryAccess::Ordering::Ordered,
-         memory.space == Space::Image ? touched.lanes : 0});
+         memory.space == Space::Image ? touched.lanes : 0,
+         band_.own_share((*job_.overlaps)[record.inst])});
     if (record.kind == Kind::AsyncCopy) memory_.on_core(request, touch(wave, record, 1).passes);
     return service;
   }
@@ -407,6 +411,7 @@ class Core {
   const CoreJob& job_;
   const int branch_latency_;
   const int lookahead_;  // The least time in which one SIMD can wake a wave of another.
+  const Band band_;
   SharedValues shared_values_;
   MemorySystem memory_;
   std::vector<UnitState> units_;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "sim/decode.h"
+#include "sim/overlap.h"
 #include "sim/path_plan.h"
 #include "sim/stall.h"
 
@@ -29,6 +30,7 @@ struct CoreJob {
   int64_t shared_bytes = 0;  // Of all that can be resident.
   // After so many instructions, waves end with their blocks.
   int64_t budget = INT64_MAX;
+  const Overlaps* overlaps = nullptr;
   bool time_paths = false;
   Observer* observer = nullptr;
 };

@@ -76,7 +76,7 @@ DecodedProgram::DecodedProgram(const Program& program, const Slice& slice, const
           record.control.write_counter >= 0 || record.control.read_counter >= 0 || figures.in_order;
       record.shared = memory || record.kind == Kind::Barrier || inst.opcode == Opcode::Exit;
       for (const int unit : figures.units) {
-        queued |= target.units[unit].queue > 0;
+        queued |= target.units[unit].queue > 0 || target.units[unit].shared;
         record.shared |= target.units[unit].shared;
       }
       if (record.kind == Kind::Queued && !queued) record.kind = Kind::Plain;

@@ -73,18 +73,19 @@ void choose_default_integers(const Kernel& kernel, const Target& target, Launch&
 
   Outcome best = try_launch(slice, target, launch);
   double spent = 0;
-  bool changed = true;
-  for (int round = 0; round < kRounds && std::exchange(changed, false); ++round) {
+  for (int round = 0; round < kRounds; ++round) {
     for (const size_t i : open) {
       for (const uint64_t value : {extent, extent * kWorkPerThread, uint64_t{1}, uint64_t{0}}) {
         uint64_t& bits = launch.arguments[i].bits;
+        // A stride of 0 would pass every check, so 0 waits until the others have had their turn.
+        if (value == 0 && round == 0) continue;
         if (bits == fitted(i, value) || spent > kAllTrialInstructions) continue;
         const uint64_t before = std::exchange(bits, fitted(i, value));
         const Outcome trial = try_launch(slice, target, launch);
         spent += trial.executed;
         if (is_better(trial, best, value)) {
           best = trial;
-          changed = true;
+
         } else {
           bits = before;
         }

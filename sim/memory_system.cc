@@ -4,10 +4,14 @@
 #include <array>
 #include <bit>
 
+#include "support/hash.h"
+
 namespace bench_sched {
 namespace {
 
 using Mode = MemoryAccess::Mode;
+
+constexpr uint32_t kDraws = 1 << 16;
 
 // std::popcount is a library call on a processor that may lack the instruction.
 constexpr auto kSectorCounts = [] {
@@ -58,17 +62,17 @@ Service MemorySystem::through_caches(const Request& request, const Transfer& tra
   for (const LineRequest& wanted : transfer.lines) {
     const uint64_t tag = transfer.first_line + wanted.line;
     if (transfer.bypass_l1 || transfer.mode == Mode::Update) {
-      done = std::max(done, beyond_l1(start, tag, wanted.sectors, transfer.mode));
+      done = std::max(done, beyond_l1(start, tag, wanted.sectors, transfer));
       continue;
     }
     Cache::Line& line = l1_.find(tag);
     const uint32_t missing = wanted.sectors & ~line.sectors;
     line.sectors |= wanted.sectors;
     if (transfer.mode == Mode::Store) {  // L1 keeps it, and writes through.
-      done = std::max(done, beyond_l1(start, tag, wanted.sectors, Mode::Store));
+      done = std::max(done, beyond_l1(start, tag, wanted.sectors, transfer));
       continue;
     }
-    if (missing != 0) line.ready = std::max(line.ready, beyond_l1(start, tag, missing, Mode::Load));
+    if (missing != 0) line.ready = std::max(line.ready, beyond_l1(start, tag, missing, transfer));
     done = std::max(done, line.ready);
   }
   done += extra;
@@ -76,7 +80,9 @@ Service MemorySystem::through_caches(const Request& request, const Transfer& tra
   return {start, done};
 }
 
-int64_t MemorySystem::beyond_l1(int64_t time, uint64_t tag, uint32_t sectors, Mode mode) {
+int64_t MemorySystem::beyond_l1(int64_t time, uint64_t tag, uint32_t sectors,
+                                const Transfer& transfer) {
+  const Mode mode = transfer.mode;
   // With no room for another request, the load-store path stands still.
   int64_t& slot = pending_[next_pending_];
   next_pending_ = next_pending_ + 1 == pending_.size() ? 0 : next_pending_ + 1;
@@ -88,7 +94,9 @@ int64_t MemorySystem::beyond_l1(int64_t time, uint64_t tag, uint32_t sectors, Mo
   time = l2_port_.serve(time, kSectorCounts[sectors] * l2_cycles_);
   Cache::Line& line = l2_.find(tag);
   int64_t done = time + memory_.l2.latency;
-  if (const uint32_t missing = sectors & ~line.sectors; missing != 0 && mode != Mode::Store) {
+  // Which lines another core has fetched is a draw, by the line alone.
+  const uint32_t missing = mode == Mode::Store ? 0 : sectors & ~line.sectors;
+  if (missing != 0 && float(mix(tag) % kDraws) < transfer.own_share * kDraws) {
     const int64_t fetched = dram_port_.serve(time, kSectorCounts[missing] * dram_cycles_);
     line.ready = std::max(line.ready, fetched + memory_.dram_latency);
   }

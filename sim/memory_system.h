@@ -38,6 +38,7 @@ class MemorySystem {
     MemoryAccess::Mode mode = MemoryAccess::Mode::Load;
     bool bypass_l1 = false;
     int texels = 0;
+    float own_share = 1;  // Of its misses in L2, those that no other core has fetched first.
   };
   Service through_caches(const Request& request, const Transfer& transfer);
 
@@ -56,7 +57,7 @@ class MemorySystem {
     }
   };
 
-  int64_t beyond_l1(int64_t time, uint64_t tag, uint32_t sectors, MemoryAccess::Mode mode);
+  int64_t beyond_l1(int64_t time, uint64_t tag, uint32_t sectors, const Transfer& transfer);
 
   const Memory& memory_;
   const double l1_cycles_;  // Each of these three is for one sector.

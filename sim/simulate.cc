@@ -42,6 +42,8 @@ Work survey_work(const Kernel& kernel, const Target& target, const Launch& launc
     if (sum.executed > kSurveyInstructions) break;
   }
 
+  work.overlaps = std::make_shared<const Overlaps>(find_overlaps(*work.plan));
+
   const auto share = [](double part, int64_t whole) {
     return whole == 0 ? 0 : part / double(whole);
   };
@@ -72,6 +74,7 @@ class Runner {
       fail(program.code.file.empty() ? program.code.name : program.code.file, ": ", fits.message());
     }
     result_.occupancy = occupancy(target, footprint);
+    alone_.overlaps = work.overlaps.get();
     alone_.resident = result_.occupancy.groups;
     alone_.shared_bytes =
         alone_.resident *

@@ -17,11 +17,13 @@ namespace bench_sched {
 inline constexpr int kModelVersion = 1;
 
 class PathPlan;
+struct Overlap;
 
 // The work of a launch, which no schedule changes. It refers to the kernel and the target, and
 // many threads may use it at once.
 struct Work {
   std::shared_ptr<const PathPlan> plan;
+  std::shared_ptr<const IndexVector<InstId, Overlap>> overlaps;
   IndexVector<BlockId, double> visits;  // By the mean wave.
   double coverage = 0;                  // The share of the instructions that the mean wave ran.
   double guessed = 0;                   // The share of its branch decisions that were guessed.

@@ -27,7 +27,8 @@ class AccessRun {
     for (const Slot slot : op_.sources) doubts_ |= wave_[slot].doubts;
     Touch touch{.first_line = static_cast<uint32_t>(touches_.lines.size()),
                 .lanes = static_cast<uint8_t>(std::popcount(lanes_)),
-                .guessed = (doubts_ & (kUnknown | kFromGuess)) != 0};
+                .guessed = (doubts_ & (kUnknown | kFromGuess)) != 0,
+                .scattered = access_.space != Space::Image && (doubts_ & kFromData) != 0};
     if (access_.space == Space::Image) {
       touch_image();
     } else {

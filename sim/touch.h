@@ -15,6 +15,7 @@ struct Touch {
   uint16_t passes = 0;  // Over shared memory's banks, or the constant cache.
   uint8_t lanes = 0;    // How many take part.
   bool guessed = false;
+  bool scattered = false;  // Its addresses were drawn.
 };
 
 struct Touches {

@@ -191,7 +191,8 @@ void read_timing(Reader& in, Target& target, TimingClass timing,
   if (!in.has(table + "units")) return;
   out.units.clear();
   for (const std::string& name : in.get<std::vector<std::string>>(table + "units", "a list", {})) {
-    out.units.push_back(static_cast<int>(in.choice(table + "units", name, units)));
+    const auto unit = static_cast<int>(in.choice(table + "units", name, units));
+    if (std::ranges::count(out.units, unit) == 0) out.units.push_back(unit);
   }
 }
 

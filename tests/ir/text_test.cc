@@ -147,6 +147,7 @@ TEST(Verifier, RefusesEachBrokenRule) {
        "writes a uniform register"},
   };
   for (const auto& [body, cause] : cases) EXPECT_THAT(failure(body), HasSubstr(cause)) << body;
+  EXPECT_EQ(failure("%p0 = input\nbranch %p0\n-> a, b\na: %u0 = undef\n-> b\nb: nop\nexit"), "ok");
 }
 
 }  // namespace

@@ -1,0 +1,273 @@
+#include "sim/path.h"
+
+#include "tests/sim/run.h"
+
+namespace bench_sched {
+namespace {
+
+using absl::StrCat;
+using ::testing::Contains;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+
+// The accesses of the first wave.
+struct Seen {
+  std::vector<int> lanes;
+  std::vector<int> passes;
+  std::vector<int> sectors;
+  std::vector<uint64_t> first_lines;
+};
+
+Seen follow(const Prepared& prepared) {
+  SharedValues shared(*prepared.work.plan);
+  Path path(*prepared.work.plan, shared);
+  Seen seen;
+  for (path.start(0, 0); path.advance();) {
+    for (const Touch& touch : path.touches().accesses) {
+      seen.lanes.push_back(touch.lanes);
+      seen.passes.push_back(touch.passes);
+      seen.sectors.push_back(0);
+      for (size_t i = 0; i < touch.lines; ++i) {
+        const LineRequest line = path.touches().lines[touch.first_line + i];
+        seen.sectors.back() += std::popcount(uint64_t{line.sectors});
+        if (i == 0) seen.first_lines.push_back(line.line);
+      }
+    }
+  }
+  return seen;
+}
+
+Seen strided(int stride, string_view access, string_view index = "mov %v.t") {
+  return follow(
+      Prepared(StrCat("%v.t = read_special thread.x\n%v.i = ", index, "\n%v.a = imad %v.i, ",
+                      stride, "\nstore %v.a, 0 [store ", access, "]\nexit")));
+}
+
+TEST(Coalescing, CountsSectors) {
+  EXPECT_THAT(strided(0, "global").sectors, ElementsAre(1));
+  EXPECT_THAT(strided(4, "global").sectors, ElementsAre(4));
+  EXPECT_THAT(strided(4, "global offset=4").sectors, ElementsAre(5));
+  EXPECT_THAT(strided(4, "global", "xor %v.t, 21").sectors, ElementsAre(4));
+  EXPECT_THAT(strided(16, "global size=16").sectors, ElementsAre(16));
+  EXPECT_THAT(strided(4096, "global").sectors, ElementsAre(32));
+  EXPECT_THAT(strided(0, "private size=8").sectors, ElementsAre(8));
+  EXPECT_THAT(strided(4, "private").sectors, ElementsAre(32));
+}
+
+TEST(Coalescing, CountsBankPasses) {
+  EXPECT_THAT(strided(0, "shared").passes, ElementsAre(1));
+  EXPECT_THAT(strided(1, "shared size=1").passes, ElementsAre(1));
+  EXPECT_THAT(strided(132, "shared").passes, ElementsAre(1));
+  EXPECT_THAT(strided(24, "shared").passes, ElementsAre(2));
+  EXPECT_THAT(strided(16, "shared size=16").passes, ElementsAre(4));
+  EXPECT_THAT(strided(16, "shared size=16", "shr %v.t, 1").passes, ElementsAre(2));
+  EXPECT_THAT(strided(128, "shared size=16 lanes=8").passes, ElementsAre(8));
+}
+
+TEST(Coalescing, AnOffsetFromAnEarlierAccessCountsTheSame) {
+  const Seen seen = follow(Prepared(R"(
+    %v.t = read_special thread.x
+    %v.a = shl %v.t, 2
+    store %v.a, 0 [store global offset=256]
+    store %v.a, 0 [store global offset=128]
+    store %v.a, 0 [store global offset=132]
+    store %v.a, 0 [store private]
+    store %v.a, 0 [store private offset=8]
+    exit)"));
+  EXPECT_THAT(seen.sectors, ElementsAre(4, 4, 5, 32, 32));
+  EXPECT_THAT(seen.first_lines, ElementsAre(2, 1, 1, 0, 2));
+}
+
+TEST(Path, LanesLeaveALoopWithTheirOwnValuesAndMeetAgain) {
+  const Seen seen = follow(Prepared(R"(
+  entry:
+    %v.t = read_special thread.x
+    %v.n = and %v.t, 3
+    -> loop
+  loop:
+    %v.i = phi entry: 0, loop: %v.next
+    store 0, 0 [store shared]
+    %v.next = iadd %v.i, 1
+    %p.more = icmp.u32.le %v.next, %v.n
+    branch %p.more
+    -> loop, done
+  done:
+    %v.a = shl %v.next, 7
+    store %v.a, 0 [store shared]
+    exit)"));
+  EXPECT_THAT(seen.lanes, ElementsAre(32, 24, 16, 8, 32));
+  EXPECT_EQ(seen.passes.back(), 4);
+}
+
+TEST(Path, PhisReadBeforeTheyWrite) {
+  const Seen seen = follow(Prepared(R"(
+  entry: -> loop
+  loop:
+    %v.a = phi entry: 128, loop: %v.b
+    %v.b = phi entry: 256, loop: %v.a
+    %v.i = phi entry: 0, loop: %v.next
+    store %v.b, 0 [store global]
+    %v.next = iadd %v.i, 1
+    %p.more = icmp.u32.lt %v.next, 3
+    branch %p.more
+    -> loop, done
+  done: exit)"));
+  EXPECT_THAT(seen.first_lines, ElementsAre(2, 1, 2));
+}
+
+TEST(Path, FollowsGuardsSwitchesShufflesAndTables) {
+  const Seen seen = follow(Prepared(R"(
+    object table constant words=2,0,1,1
+    %v.t = read_special thread.x
+    %v.zero = mov 0
+    %p.few = icmp.u32.lt %v.t, 4
+    @%p.few %v.i = shl %v.t, 2 tied %v.zero
+    %v.case = load %v.i [load constant object=table]
+    %v.other = shuffle_xor %v.case, 16
+    @!%p.few store 0, 0 [store shared]
+    switch %v.other
+    -> a, b, c
+  a: store 0, 0 [store shared]
+    -> done
+  b: store 0, 0 [store shared]
+    -> done
+  c: store 0, 0 [store shared]
+    -> done
+  done: store 0, 0 [store shared]
+    exit)"));
+  EXPECT_THAT(seen.lanes, ElementsAre(32, 28, 1, 2, 29, 32));
+}
+
+constexpr char kCountedLoop[] = R"(param n integer
+entry: -> loop
+loop:
+  %v.i = phi entry: 0, loop: %v.next
+  %v.next = iadd %v.i, 1
+  %p.more = icmp.s32.lt %v.next, c[0][0]
+  branch %p.more
+  -> loop, done
+done: exit)";
+
+TEST(Unknowns, OnlyADefaultBoundIsCapped) {
+  const Prepared given(kCountedLoop, {.parameters = {{"n", "1000"}}});
+  EXPECT_EQ(given.work.visits[BlockId(1)], 1000);
+  EXPECT_THAT(given.work.assumed, IsEmpty());
+  const Prepared open(kCountedLoop, {.grid = Dim3{100}});
+  EXPECT_EQ(open.work.visits[BlockId(1)], 32);
+  EXPECT_THAT(open.work.assumed, ElementsAre("0=3200", "loop@5=32"));
+  EXPECT_EQ(open.work.guessed, 0);
+}
+
+TEST(Unknowns, DefaultsLetEveryThreadPassItsBoundsCheck) {
+  const Kernel kernel = parse_kernel(R"(
+    param start integer
+    param stride integer
+    param n integer
+    param unread integer
+    %v.t = read_special thread.x
+    %v.g = read_special group.x
+    %v.id = imad %v.g, group_size.x, %v.t
+    %v.i = imad %v.id, c[0][4], c[0][0]
+    %p.in = icmp.u32.lt %v.i, c[0][8]
+    branch %p.in
+    -> body, done
+  body:
+    %v.a = shl %v.i, 2
+    store %v.a, c[0][12] [store global]
+    -> done
+  done: exit)");
+  const Target target = test_target();
+  const Launch launch = value_or_fail(resolve_launch(kernel, target, {}));
+  EXPECT_EQ(launch.grid.count(), 4 * 82 * 6);
+  const Prepared prepared(kernel, {.grid = launch.grid, .block = launch.block});
+  EXPECT_EQ(prepared.work.coverage, 1);
+  EXPECT_THAT(follow(prepared).sectors, ElementsAre(::testing::AnyOf(4, 5)));
+  EXPECT_THAT(launch.assumed,
+              ElementsAre("grid=1968", "block=256", HasSubstr("0="), "1=1", HasSubstr("2=")));
+}
+
+TEST(Unknowns, AGuessSkipsNoCodeAndIsCounted) {
+  const Prepared prepared(R"(
+    %v.t = read_special thread.x
+    %v.data = load %v.t [load global]
+    %p.zero = fcmp.eq %v.data, 0
+    %p.skip = or %p.zero, 0
+    branch !%p.skip
+    -> body, done
+  body:
+    store %v.data, 0 [store global]
+    -> done
+  done: exit)");
+  EXPECT_EQ(prepared.work.coverage, 1);
+  EXPECT_EQ(prepared.work.guessed, 1);
+  EXPECT_EQ(prepared.work.guessed_addresses, 0.5);
+  EXPECT_GT(follow(prepared).sectors[1], 28);
+}
+
+TEST(Unknowns, AnUnknownBaseKeepsTheLanesPattern) {
+  const Prepared prepared(R"(
+    %v.t = read_special thread.x
+    {%v.p, %v.q} = load 4096 [load global size=8]
+    {%v.lo, %v.hi} = imad_wide.u32 %v.t, 4, {%v.p, %v.q}
+    store {%v.lo, %v.hi}, 0 [store global]
+    exit)");
+  EXPECT_THAT(follow(prepared).sectors, ElementsAre(1, 4));
+  EXPECT_EQ(prepared.work.guessed_addresses, 0.5);
+}
+
+TEST(Unknowns, TheWavesOfAGroupGuessAlikeOnWhatTheyShare) {
+  constexpr char kText[] = R"(param limit float
+  entry: -> loop
+  loop:
+    barrier
+    %p.more = fcmp.lt c[0][0], 1f
+    branch %p.more
+    -> loop, done
+  done: exit)";
+  std::vector<double> trips;
+  for (uint64_t seed = 0; seed < 8; ++seed) {
+    trips.push_back(Prepared(kText, {.seed = seed}).work.visits[BlockId(1)]);
+    EXPECT_EQ(Prepared(kText, {.block = Dim3{224}, .seed = seed}).work.visits[BlockId(1)],
+              trips.back());
+  }
+  EXPECT_THAT(trips, Contains(::testing::Ne(trips[0])));
+}
+
+TEST(Unknowns, AnUnknownCoordinateFollowsTheThread) {
+  const Prepared prepared(
+      "object i image\n{%v0, %v1} = input\n"
+      "%v2 = image_load {%v0, %v1} [load image object=i dimensions=2]\nexit",
+      {.block = Dim3{8, 4}});
+  EXPECT_THAT(follow(prepared).sectors, ElementsAre(4));
+}
+
+TEST(Launch, RefusesWhatCannotRun) {
+  const auto resolve = [](string_view header, const LaunchRequest& request) {
+    return message(resolve_launch(parse_kernel(StrCat(header, "\nexit")), test_target(), request));
+  };
+  EXPECT_EQ(resolve("block 64 required", {.block = Dim3{32}}),
+            "test.kernel: the kernel requires a block of 64, not 32");
+  EXPECT_THAT(resolve("max_threads 64", {.block = Dim3{65}}), HasSubstr("at most 64 threads"));
+  EXPECT_THAT(resolve("", {.dynamic_shared = 1 << 20}), HasSubstr("bytes of shared memory"));
+  EXPECT_THAT(resolve("param size integer", {.parameters = {{"sise", "1"}}}),
+              HasSubstr("did you mean 'size'"));
+  EXPECT_THAT(resolve("param n integer", {.parameters = {{"1", "1"}}}),
+              HasSubstr("no parameter at position 1"));
+  EXPECT_THAT(resolve("param n integer", {.parameters = {{"0", "1.5"}}}),
+              HasSubstr("expected a whole number"));
+  EXPECT_THAT(resolve("param n integer size=1", {.parameters = {{"0", "256"}}}),
+              HasSubstr("from -128 to 255"));
+}
+
+TEST(Launch, AnEndlessLoopEndsAtTheLimit) {
+  const Kernel kernel = parse_kernel(StrCat("-> loop\nloop:\n", repeated(2000, "nop"), "-> loop"));
+  const Target target = test_target();
+  EXPECT_EQ(
+      message(prepare_work(kernel, target, value_or_fail(resolve_launch(kernel, target, {})))),
+      "test.kernel:4: an endless loop? A wave has not ended within the limit of 100000000 "
+      "instructions");
+}
+
+}  // namespace
+}  // namespace bench_sched
