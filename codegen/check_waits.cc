@@ -71,7 +71,7 @@ struct InFlight {
   }
 };
 
-uint8_t mask_of(int8_t counter) { return counter == Control::kNoCounter ? 0 : 1 << counter; }
+uint8_t mask_of(int counter) { return counter == Control::kNoCounter ? 0 : 1 << counter; }
 
 class WaitChecker {
  public:
@@ -148,9 +148,9 @@ class WaitChecker {
         control.wait_mask >> scoreboard.counters != 0) {
       reject(id, "names a counter beyond the target's ", scoreboard.counters);
     }
-    for (int8_t counter = 0; counter < scoreboard.counters; ++counter) {
+    for (int counter = 0; counter < scoreboard.counters; ++counter) {
       if ((control.wait_mask & mask_of(counter)) != 0 && state.hidden[counter] > 0) {
-        reject(id, "waits on counter ", int{counter}, " before its last rise shows");
+        reject(id, "waits on counter ", counter, " before its last rise shows");
       }
     }
   }
