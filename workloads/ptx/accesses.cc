@@ -24,53 +24,54 @@ class OffsetFolder {
       for (MemoryAccess& access : inst.accesses) {
         if (has_wide_addresses(access.space) || access.space == Space::Image) continue;
         Operand& address = inst.sources[access.first_source];
-        const Terms terms = split(address, 0);
+        const Terms terms = terms_of(address);
         const auto offset = static_cast<int32_t>(terms.constant + access.offset);
         if (!fits_in_access(offset)) continue;
         address = terms.rest;
         access.offset = offset;
       }
+      split(inst);
       if (inst.opcode == Load && !inst.guarded()) read_constant(inst);
     });
   }
 
  private:
-  static constexpr int kDeepest = 5;
-
   // A word as a sum, modulo 2^32.
   struct Terms {
     Operand rest;
     uint32_t constant = 0;
   };
 
-  Terms split(const Operand& word, int depth) {
+  Terms terms_of(const Operand& word) const {
     if (const std::optional<uint32_t> number = number_in(word)) return {imm(0), *number};
-    const Instruction* inst = out_.definition(word);
-    if (inst == nullptr || word.modified() || depth == kDeepest || inst->sources.size() != 2 ||
-        out_.feeds_phi(word.value())) {
-      return {word};
-    }
-    const Opcode opcode = inst->opcode;
-    const Operand a = inst->sources[0];
-    const Operand b = inst->sources[1];
-    const std::optional<uint32_t> number = number_in(b);
-    // Compilers write a sum without carries as an "or".
-    const bool adds = opcode == IAdd || (opcode == Or && (bits_.of(a) & bits_.of(b)) == 0);
-    if (adds && number && !a.modified()) {
-      Terms terms = split(a, depth + 1);
-      terms.constant += *number;
-      return terms;
-    }
+    const auto found =
+        word.is_values() && !word.modified() ? terms_.find(word.value()) : terms_.end();
+    return found != terms_.end() ? found->second : Terms{word};
+  }
 
-    // The rest takes new arithmetic, which must not move into a loop.
-    const bool scales = number && (opcode == IMad || (opcode == Shl && *number < 32));
-    if ((!adds && !scales) || out_.where(word.value()).block != out_.block()) return {word};
-    const Terms left = split(a, depth + 1);
-    const Terms right = adds ? split(b, depth + 1) : Terms{b};
-    if (left.constant == 0 && right.constant == 0) return {word};
-    if (adds) return {out_.op(IAdd, {left.rest, right.rest}), left.constant + right.constant};
-    return {out_.op(opcode, {left.rest, b}),
-            opcode == Shl ? left.constant << *number : left.constant * *number};
+  // The result without its constant term is computed beside it, and dies unless an address takes
+  // it.
+  void split(const Instruction& inst) {
+    const Opcode opcode = inst.opcode;
+    if (opcode != IAdd && opcode != Or && opcode != IMad && opcode != Shl) return;
+    const ValueId result = inst.results[0].value();
+    // What goes round a loop is in a register anyway.
+    if (inst.sources.size() != 2 || inst.guarded() || out_.feeds_phi(result)) return;
+    const Operand& a = inst.sources[0];
+    const Operand& b = inst.sources[1];
+    const Terms left = terms_of(a);
+    const Terms right = terms_of(b);
+    // Compilers write a sum without carries as an "or".
+    if (opcode == IAdd || (opcode == Or && (bits_.of(a) & bits_.of(b)) == 0)) {
+      if (left.constant == 0 && right.constant == 0) return;
+      const bool stays = is_imm(right.rest, 0) && !left.rest.modified();
+      terms_[result] = {stays ? left.rest : out_.op(IAdd, {left.rest, right.rest}),
+                        left.constant + right.constant};
+    } else if (opcode != Or && left.constant != 0 && number_in(b) &&
+               (opcode == IMad || b.bits < 32)) {
+      const uint32_t factor = opcode == IMad ? b.bits : 1U << b.bits;
+      terms_[result] = {out_.op(opcode, {left.rest, b}), left.constant * factor};
+    }
   }
 
   void read_constant(Instruction& inst) {
@@ -92,6 +93,7 @@ class OffsetFolder {
 
   Rewriter out_;
   const KnownBits bits_;
+  absl::flat_hash_map<ValueId, Terms> terms_;
 };
 
 // Loads of shared memory between which nothing writes it.

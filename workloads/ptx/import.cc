@@ -34,7 +34,7 @@ Kernel translate(const Module& module, const Function& entry) {
   narrow(kernel);
   clean(kernel);
   fold_offsets(kernel);
-  fold(kernel);
+  clean(kernel);
   number_values(kernel);
   clean(kernel);
 
