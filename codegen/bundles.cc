@@ -42,7 +42,10 @@ class Bundler {
 
   std::vector<Bundle> run() {
     for (const ListUse& list : collect_lists()) bundle(list);
-    if (misfits_ == Misfits::Leave) join_copies();
+    if (misfits_ == Misfits::Leave) {
+      join_copies();
+      fill_gaps();
+    }
     if (!patches_.empty()) {
       draft_.patch([&](InstId id, Patch& patch) {
         if (const auto found = patches_.find(id); found != patches_.end()) {
@@ -58,6 +61,7 @@ class Bundler {
   struct Place {
     BundleId bundle;
     int column = 0;
+    bool operator==(const Place&) const = default;
   };
 
   // A way to lay a list within one bundle, the first part, into which the other parts merge.
@@ -201,20 +205,62 @@ class Bundler {
         if (!draft_.is_added(id) || inst.opcode != Opcode::Mov || !inst.sources[0].is_values()) {
           continue;
         }
-        Place host = places_[inst.results[0].value()];
-        Place guest = places_[inst.sources[0].value()];
-        if (!host.bundle.valid() || !guest.bundle.valid() || host.bundle == guest.bundle) continue;
-        const auto size = [&](Place place) {
-          return std::pair(bundles_[place.bundle].width, bundles_[place.bundle].members.size());
-        };
-        if (size(host) < size(guest)) std::swap(host, guest);
-        const Bundle& joining = bundles_[guest.bundle];
-        const Place part{guest.bundle, host.column - guest.column};
-        if (fits(host.bundle, part.column, joining.width, joining.alignment) &&
-            !collide({host.bundle, 0}, part)) {
-          merge(part, host.bundle);
+        try_join(inst.results[0].value(), inst.sources[0].value());
+      }
+    }
+  }
+
+  // An accumulator's register is idle from its phi's last use until the trip's last sum, while the
+  // partial sums need one. If they take it, nothing wider can come between and split the chain.
+  void fill_gaps() {
+    const auto has_gaps = [&](ValueId value) {
+      return lives_[places_[value].bundle][places_[value].column].segments().size() > 1;
+    };
+    IndexVector<ValueId, ValueId> heirs(places_.size());  // The result that a value dies for.
+    IndexVector<ValueId, ValueId> goals(places_.size());  // The first heir whose column has gaps.
+    std::vector<std::pair<ValueId, ValueId>> chains;
+    for (size_t i = draft_.cfg.order().size(); i-- > 0;) {
+      const std::vector<InstId>& list = draft_.code[draft_.cfg.order()[i]].instructions;
+      for (auto id = list.rbegin(); id != list.rend(); ++id) {
+        const Instruction& inst = draft_.code[*id];
+        if (inst.results.empty() || !draft_.is_movable(inst.results[0].value(), file_)) continue;
+        const ValueId result = inst.results[0].value();
+        for (const Operand& source : inst.sources) {
+          if (source.values.size() != inst.results[0].values.size()) continue;
+          const ValueId value = source.value();
+          if (!draft_.is_movable(value, file_) || ranges_[value].covers(ranges_.write_point(*id))) {
+            continue;
+          }
+          if (!has_gaps(value)) {
+            heirs[value] = result;
+            goals[value] = has_gaps(result) ? result : goals[result];
+          } else if (goals[result].valid() && places_[goals[result]] == places_[value]) {
+            chains.emplace_back(value, result);
+          }
         }
       }
+    }
+    for (const auto& [owner, first] : chains) {
+      for (ValueId link = first; heirs[link].valid(); link = std::exchange(heirs[link], {})) {
+        try_join(owner, link);
+      }
+    }
+  }
+
+  // Puts two variables in one column, if their bundles allow it.
+  void try_join(ValueId a, ValueId b) {
+    Place host = places_[a];
+    Place guest = places_[b];
+    if (!host.bundle.valid() || !guest.bundle.valid() || host.bundle == guest.bundle) return;
+    const auto size = [&](Place place) {
+      return std::pair(bundles_[place.bundle].width, bundles_[place.bundle].members.size());
+    };
+    if (size(host) < size(guest)) std::swap(host, guest);
+    const Bundle& joining = bundles_[guest.bundle];
+    const Place part{guest.bundle, host.column - guest.column};
+    if (fits(host.bundle, part.column, joining.width, joining.alignment) &&
+        !collide({host.bundle, 0}, part)) {
+      merge(part, host.bundle);
     }
   }
 

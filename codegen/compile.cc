@@ -60,14 +60,13 @@ void allocate(Draft& draft, RegFile file) {
   }
 
   IndexVector<BlockId, int> demand = find_demand(draft, file);
-  const bool spills = std::ranges::max(demand) > draft.capacity(file);
-  if (spills) {
+  if (std::ranges::max(demand) > draft.capacity(file)) {
     insert_spill_code(draft, file, plan_spills(draft, file, demand));
     remove_dead_copies(draft, file);
     split_webs(draft, file);
     demand = find_demand(draft, file);
   }
-  if (spills || is_uniform(file)) bundles = form_bundles(draft, file, Misfits::Leave);
+  bundles = form_bundles(draft, file, Misfits::Leave);
 
   const int most = std::ranges::max(demand);
   const int limit = register_limit(draft, file, most);

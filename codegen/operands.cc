@@ -100,24 +100,28 @@ Layout::Layout(const Operands& operands) : operands_(&operands) {
   }
 }
 
+// Widest first, which leaves no holes, with sources and results over each other where they can be.
 Layout Layout::packed(const Operands& operands) {
   Layout layout(operands);
-  for (const Operands::List& list : operands.read_lists) {
-    int base = 0;
-    while (!layout.can_read(list, base)) base += list.alignment;
-    layout.place_read(list, base);
-  }
-  for (const Operands::List& list : operands.write_lists) {
-    // Over as many dying sources as possible.
+  auto read = operands.read_lists.begin();
+  auto write = operands.write_lists.begin();
+  while (read != operands.read_lists.end() || write != operands.write_lists.end()) {
+    const bool reads = write == operands.write_lists.end() ||
+                       (read != operands.read_lists.end() && read->size >= write->size);
+    const Operands::List& list = reads ? *read++ : *write++;
     int best = -1;
-    int most_reused = -1;
+    int most_shared = -1;
     for (int base = 0; base < layout.extent() || best < 0; base += list.alignment) {
-      if (!layout.can_write(list, base)) continue;
-      int reused = 0;
-      for (int i = 0; i < list.size; ++i) reused += layout.claims(base + i) != 0;
-      if (reused > most_reused) std::tie(best, most_reused) = std::pair(base, reused);
+      if (!(reads ? layout.can_read(list, base) : layout.can_write(list, base))) continue;
+      int shared = 0;
+      for (int i = 0; i < list.size; ++i) shared += layout.claims(base + i) != 0;
+      if (shared > most_shared) std::tie(best, most_shared) = std::pair(base, shared);
     }
-    layout.place_write(list, best);
+    if (reads) {
+      layout.place_read(list, best);
+    } else {
+      layout.place_write(list, best);
+    }
   }
   return layout;
 }

@@ -89,7 +89,7 @@ class Layout {
   // As tight as can be, whatever the registers hold now.
   static Layout packed(const Operands& operands);
 
-  // The lists are placed in their order, those that are read first.
+  // The lists that are read must be placed in their order, and so must those that are written.
   bool can_read(const Operands::List& list, int base) const;
   bool can_write(const Operands::List& list, int base) const;
   void place_read(const Operands::List& list, int base);

@@ -14,9 +14,13 @@ constexpr Distance kConstantDiscount = 8;
 // At a join, a variable that only some paths bring is reloaded on the others if it is this near.
 constexpr Distance kNear = 64;
 
+// A variable that stands for a phi, which has left its block by now, is never one.
 IndexVector<ValueId, InstId> find_constants(const Kernel& code) {
   IndexVector<ValueId, InstId> constants(code.values.size());
   IndexVector<ValueId, bool> defined(code.values.size());
+  for (const Instruction& inst : code.instructions) {
+    if (inst.opcode == Opcode::Phi) defined[inst.results[0].value()] = true;
+  }
   for (const Block& block : code.blocks) {
     for (const InstId id : block.instructions) {
       const Instruction& inst = code[id];
@@ -24,10 +28,7 @@ IndexVector<ValueId, InstId> find_constants(const Kernel& code) {
                                inst.tied.empty() && !inst.sources[0].is_values() &&
                                !inst.sources[0].modified();
       for_each_def(inst, [&](ValueId value) {
-        const InstId earlier = constants[value];
-        const bool agrees =
-            !defined[value] || (earlier.valid() && code[earlier].sources == inst.sources);
-        constants[value] = is_constant && agrees ? id : InstId();
+        constants[value] = is_constant && !defined[value] ? id : InstId();
         defined[value] = true;
       });
     }

@@ -18,7 +18,7 @@ struct SpillStep {
 struct SpillPlan {
   IndexVector<BlockId, std::vector<SpillStep>> steps;    // In the order of their happening.
   IndexVector<BlockId, std::vector<ValueId>> residents;  // In registers as the block starts.
-  // The move that sets a variable to the only constant it ever has, if there is one.
+  // A variable's only definition, if that is a move of a constant.
   IndexVector<ValueId, InstId> constants;
 };
 

@@ -153,6 +153,15 @@ TEST(Allocation, AnEarlyClobberResultAvoidsItsSources) {
   EXPECT_THAT(refusal(text, kReserved + 1), HasSubstr("needs at least 4 vector registers"));
 }
 
+TEST(Allocation, AWideResultLeavesNoHoleBehindANarrowSource) {
+  const Compiled c(R"(
+    {%v.a, %v.b} = other_int
+    {%v.c, %v.d, %v.e, %v.f} = other_int.early_clobber {%v.a, %v.b}
+    exit)",
+                   kReserved + 6);
+  EXPECT_EQ(c.added(O::Mov), 0);
+}
+
 // Any four registers hold one of the values that stay, so some must move, and none need spill.
 TEST(Allocation, LivesAreSplitToOpenAWindowInAFullFile) {
   const Compiled c(R"(
@@ -289,6 +298,24 @@ TEST(Spilling, ConstantsAreRecomputed) {
   EXPECT_EQ(c.added(O::Spill) + c.added(O::Fill), 0);
   EXPECT_EQ(c.added(O::Mov), 8);
   EXPECT_EQ(c.program.code.private_bytes, 0);
+}
+
+TEST(Spilling, APhiOfEqualConstantsIsNotTakenForOne) {
+  const Compiled c(R"(
+    entry:
+      branch _
+      -> left, right
+    left:
+      -> join
+    right:
+      -> join
+    join:
+      %v.k = phi left: 7, right: 7
+      %v.x = other_int
+      unknown_effect %v.x
+      exit %v.k)",
+                   kReserved + 1);
+  EXPECT_EQ(c.added(O::Fill), 1);
 }
 
 TEST(Spilling, SlotsAreSharedAndFollowPrivateArrays) {
