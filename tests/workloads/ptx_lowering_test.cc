@@ -46,6 +46,7 @@ TEST(PtxLowering, SixtyFourBitArithmeticSplits) {
 TEST(PtxLowering, PairsOfInstructionsFuse) {
   EXPECT_EQ(shape("neg.f32 %r, %x; abs.f32 %r1, %y; max.f32 %r, %r, %r1;"), "fmax");
   EXPECT_EQ(shape("mul.f32 %r, %x, %y; add.f32 %r, %r, %z; cvt.sat.f32.f32 %r, %r;"), "ffma");
+  EXPECT_EQ(shape("sub.f32 %r, %x, %y; max.f32 %r, %r, 0.0; min.f32 %r, %r, 1.0;"), "fadd");
   EXPECT_EQ(shape("mul.rn.f32 %r, %x, %y; add.f32 %r, %r, %z;"), "fmul fadd");
   EXPECT_EQ(shape("mul.f16x2 %r, %x, %y; neg.f16x2 %r, %r; add.f16x2 %r, %r, %z;"), "hfma");
   EXPECT_EQ(shape("add.s32 %r, %x, %y; sub.s32 %r, %r, %z;"), "iadd");
@@ -62,6 +63,12 @@ TEST(PtxLowering, AnInstructionHoldsOneConstant) {
   EXPECT_TRUE(mad.sources[1].is_values());
   EXPECT_EQ(mad.sources[2], Operand::immediate(7));
   EXPECT_EQ(all(with_loaded("add.f64 %d, %a, %c;"), DAdd).at(0).sources[1], Operand::constant(24));
+}
+
+TEST(PtxLowering, TheStackPointerTakesARegisterFromStartToEnd) {
+  const Kernel kernel = lowered("");
+  EXPECT_EQ(kernel.instructions.front().opcode, Input);
+  EXPECT_EQ(kernel.instructions.back().sources, kernel.instructions.front().results);
 }
 
 TEST(PtxLowering, AGuardKeepsTheOldValue) {

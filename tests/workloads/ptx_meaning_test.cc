@@ -225,6 +225,7 @@ TEST(PtxMeaning, SignsAndRoundingsSurviveFusing) {
   EXPECT_EQ(single("neg.f32 %r, %x; abs.f32 %r, %r; neg.f32 %r, %r; add.f32 %r, %r, %y;", 2, 5), 3);
   EXPECT_EQ(single("mul.f32 %r, %x, %y; sub.f32 %r, 0f41200000, %r;", 2, 3), 4);
   EXPECT_EQ(single("mul.f32 %r, %x, %y; cvt.sat.f32.f32 %r, %r;", 2, 3), 1);
+  EXPECT_EQ(single("neg.f32 %r, %x; max.f32 %r, %r, 0.0; min.f32 %r, %r, 1.0;", -0.5), 0.5);
   EXPECT_EQ(single("copysign.f32 %r, %x, %y;", -1, 3), -3);
   EXPECT_EQ(single("cvt.rmi.f32.f32 %r, %x;", -2.5), -3);
   EXPECT_EQ(single("cvt.rni.s32.f32 %r, %x; cvt.rn.f32.s32 %r, %r;", 2.5), 2);

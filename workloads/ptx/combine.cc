@@ -107,6 +107,7 @@ class Combiner {
     if (!inner.is_values() || inner.absolute) return false;
     switch (inst.opcode) {
       case FAdd: return saturate(inst, inner, other) || contract(inst, inner, other, FMul, FFma);
+      case FMin: return clamp(inst, inner, other);
       case DAdd: return contract(inst, inner, other, DMul, DFma);
       case HAdd: return contract(inst, inner, other, HMul, HFma);
       case IAdd: return fuse_sum(inst, inner, other);
@@ -117,6 +118,20 @@ class Combiner {
                               : fuse_logic(inst, inner, other);
       default: return false;
     }
+  }
+
+  // min(max(x, 0), 1)
+  bool clamp(Instruction& inst, const Operand& inner, const Operand& other) {
+    const Instruction* floor = out_.sole_use_of(inner, FMax);
+    if (floor == nullptr || inner.negate || other != Operand::f32(1) ||
+        !is_imm(floor->sources[1], 0)) {
+      return false;
+    }
+    const Operand x = floor->sources[0];
+    become(inst, FAdd, {x, Operand::f32(-0.0F)});
+    inst.saturate = true;
+    saturate(inst, x, inst.sources[1]);
+    return true;
   }
 
   bool saturate(Instruction& inst, const Operand& inner, const Operand& other) {

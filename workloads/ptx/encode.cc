@@ -127,4 +127,13 @@ class Encoder {
 
 void encode_constants(Kernel& kernel) { Encoder(kernel).run(); }
 
+void reserve_stack_pointer(Kernel& kernel) {
+  const ValueId pointer = kernel.add_value();
+  std::vector<InstId>& entry = kernel[kEntry].instructions;
+  entry.insert(entry.begin(), kernel.instructions.add({.opcode = Input, .results = {pointer}}));
+  for (Instruction& inst : kernel.instructions) {
+    if (inst.opcode == Exit) inst.sources = {pointer};
+  }
+}
+
 }  // namespace bench_sched::ptx

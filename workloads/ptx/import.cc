@@ -45,6 +45,7 @@ Kernel translate(const Module& module, const Function& entry) {
   find_float_parameters(kernel);
   encode_constants(kernel);
   remove_dead_code(kernel);
+  reserve_stack_pointer(kernel);
   return value_or_fail(finish(std::move(kernel)));
 }
 

@@ -43,5 +43,7 @@ void find_float_parameters(Kernel& kernel);
 
 // encode.cc: moves the constants that an instruction cannot hold into registers, just before it.
 void encode_constants(Kernel& kernel);
+// encode.cc: ptxas keeps one register for the stack pointer in every kernel, with a stack or not.
+void reserve_stack_pointer(Kernel& kernel);
 
 }  // namespace bench_sched::ptx
