@@ -283,8 +283,9 @@ TEST_F(CheckProgram, WantsLateResultsAndLateReadsAwaited) {
 
 TEST_F(CheckProgram, LetsALaterCounterStandInOnlyWhereLoadsFinishInOrder) {
   for (const std::string space : {"shared", "global"}) {
-    allocate("%v0 = load 0 [load " + space + "]\n%v1 = load 4 [load " + space + "]\nexit %v0",
-             {0, 1});
+    allocate(
+        absl::StrCat("%v0 = load 0 [load ", space, "]\n%v1 = load 4 [load ", space, "]\nexit %v0"),
+        {0, 1});
     control(1).write_counter = 0;
     control(2).wait_mask = 1;
     EXPECT_EQ(verdict() == "ok", space == "shared");

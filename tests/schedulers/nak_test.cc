@@ -150,7 +150,7 @@ class PlainAttempt {
       clock = std::max(clock, earliest);
       const bool tight = fold(live_).used > limit_ - 4;
       std::tuple<Score, bool, int, int> best{{}, false, INT_MIN, -1};
-      for (const auto [i, release] : releases) {
+      for (const auto& [i, release] : releases) {
         const bool ready = release <= clock;
         best = std::max(best, {tight ? score(i, ready ? 0 : release - clock) : Score(), ready,
                                ready ? tails[i] : -release, i});
