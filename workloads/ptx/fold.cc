@@ -37,9 +37,12 @@ class Folder {
       }
     });
     // What comes round a loop had not been folded when its phi was visited.
-    out_.for_each([&](Instruction& inst) {
-      if (inst.opcode == Phi) read_originals(inst);
-    });
+    for (const BlockId block : out_.cfg().order()) {
+      for (const InstId id : out_.kernel()[block].instructions) {
+        if (out_.kernel()[id].opcode != Phi) break;
+        read_originals(out_.kernel()[id]);
+      }
+    }
   }
 
  private:
