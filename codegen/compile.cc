@@ -63,6 +63,7 @@ void allocate(Draft& draft, RegFile file) {
   if (std::ranges::max(demand) > draft.capacity(file)) {
     insert_spill_code(draft, file, plan_spills(draft, file, demand));
     remove_dead_copies(draft, file);
+    hoist_fills(draft, file);
     split_webs(draft, file);
     demand = find_demand(draft, file);
   }

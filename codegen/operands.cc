@@ -173,21 +173,29 @@ Demand Layout::demand(int bystanders) const {
   return {lasting + before, lasting + std::max(after, claimed), extent()};
 }
 
+std::vector<int> OperandReader::demand_through(BlockId block) const {
+  int live = std::ssize(draft_.movable(ranges_.live_in(block), file_));
+  int fixed = fixed_live_at(ranges_.points(block).begin);
+  std::vector<int> demand = {live + fixed};
+  for (const InstId id : draft_.code[block].instructions) {
+    const Operands operands = (*this)(id);
+    if (!operands.touches_file) {
+      demand.push_back(live + fixed);
+      continue;
+    }
+    demand.push_back(Layout::packed(operands).demand(live - std::ssize(operands.reads)).total());
+    live -= std::ranges::count(operands.reads, true, &Operands::Read::ends);
+    live += std::ranges::count(operands.writes, false, &Operands::Write::dead);
+    fixed = fixed_live_at(ranges_.point_after(id));
+  }
+  return demand;
+}
+
 IndexVector<BlockId, int> find_demand(Draft& draft, RegFile file) {
   const OperandReader reader(draft, file);
-  const LiveRanges& ranges = reader.ranges();
-  IndexVector<BlockId, int> demand(draft.code.blocks.size());
-  for (const BlockId block : draft.cfg.order()) {
-    int live = std::ssize(draft.movable(ranges.live_in(block), file));
-    demand[block] = live + reader.fixed_live_at(ranges.points(block).begin);
-    for (const InstId id : draft.code[block].instructions) {
-      const Operands operands = reader(id);
-      if (!operands.touches_file) continue;
-      const int bystanders = live - std::ssize(operands.reads);
-      demand[block] = std::max(demand[block], Layout::packed(operands).demand(bystanders).total());
-      live -= std::ranges::count(operands.reads, true, &Operands::Read::ends);
-      live += std::ranges::count(operands.writes, false, &Operands::Write::dead);
-    }
+  IndexVector<BlockId, int> demand;
+  for (const BlockId block : draft.code.blocks.ids()) {
+    demand.push_back(std::ranges::max(reader.demand_through(block)));
   }
   return demand;
 }

@@ -58,6 +58,8 @@ class OperandReader {
   const LiveRanges& ranges() const { return ranges_; }
   const std::vector<ValueId>& fixed_values() const { return fixed_; }
   int fixed_live_at(Point point) const;
+  // The registers that the block needs as it starts, and then for each of its instructions.
+  std::vector<int> demand_through(BlockId block) const;
 
  private:
   void add_reads(InstId id, Operands& operands) const;

@@ -29,6 +29,9 @@ SpillPlan plan_spills(Draft& draft, RegFile file, const IndexVector<BlockId, int
 // Adds the reloads, and a store wherever an evicted value has changed since its last one.
 void insert_spill_code(Draft& draft, RegFile file, const SpillPlan& plan);
 
+// Moves each fill up its block, where registers are idle, so that it is there when it is needed.
+void hoist_fills(Draft& draft, RegFile file);
+
 // Turns the numbers of spill slots into offsets. Slots that are never in use together share one.
 void assign_slots(Draft& draft);
 

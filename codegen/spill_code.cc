@@ -3,6 +3,7 @@
 #include <queue>
 
 #include "codegen/next_use.h"
+#include "codegen/operands.h"
 #include "codegen/spill.h"
 #include "support/math.h"
 
@@ -153,6 +154,36 @@ bool uses_slot(const Instruction& inst) {
 
 void insert_spill_code(Draft& draft, RegFile file, const SpillPlan& plan) {
   SpillWriter(draft, file, plan).run();
+}
+
+void hoist_fills(Draft& draft, RegFile file) {
+  const Kernel& code = draft.code;
+  const OperandReader reader(draft, file);
+  const int reach = draft.target.timings[TimingClass::Global].estimate;
+
+  for (const BlockId block : draft.cfg.order()) {
+    std::vector<InstId>& list = draft.code[block].instructions;
+    std::vector<int> demand = reader.demand_through(block);
+    demand.erase(demand.begin());  // Now one for each instruction.
+    for (int from = 0; from < std::ssize(list); ++from) {
+      const Instruction& fill = code[list[from]];
+      if (fill.opcode != Opcode::Fill || code[fill.results[0].value()].file != file) continue;
+      const auto can_pass = [&](const Instruction& inst) {
+        bool mentioned = false;
+        const auto note = [&](ValueId value) { mentioned |= value == fill.results[0].value(); };
+        for_each_use(inst, note);
+        for_each_def(inst, note);
+        return !mentioned && inst.effect() != Effect::Leading && inst.opcode != Opcode::Fill &&
+               (inst.opcode != Opcode::Spill || inst.accesses[0].offset != fill.accesses[0].offset);
+      };
+      for (int i = from; i > std::max(0, from - reach); --i) {
+        if (demand[i - 1] >= draft.capacity(file) || !can_pass(code[list[i - 1]])) break;
+        std::swap(list[i], list[i - 1]);
+        demand[i] = ++demand[i - 1];
+      }
+    }
+  }
+  draft.changed();
 }
 
 void assign_slots(Draft& draft) {

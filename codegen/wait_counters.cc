@@ -214,9 +214,9 @@ class CounterPass {
     for (const BlockId from : code_[block].predecessors) {
       board.join(exits[from]);
       if (!cfg_.is_header(block) || cfg_.is_back_edge(from, block)) continue;
+      const int length = loop_length(cfg_.loop_of(block));
       for (const Access& access : exits[from].pending) {
-        const Deadline deadline = deadlines_.at_start(block, access.reg);
-        if (access.is_write && deadline.write < loop_length(cfg_.loop_of(block))) {
+        if (access.is_write && deadlines_.at_start(block, access.reg).write < length) {
           inherited_[cfg_.loop_of(block)] |= bit(access.counter);
         }
       }

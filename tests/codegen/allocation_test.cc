@@ -291,6 +291,20 @@ TEST(Spilling, TheFurthestNextUseGoes) {
   EXPECT_EQ(c.added(O::Fill), 1);
 }
 
+TEST(Spilling, AFillStartsAsSoonAsARegisterIsIdle) {
+  const Compiled c(R"(
+    %v.far = other_int
+    %v.a = other_int
+    %v.b = other_int
+    %v.c = iadd %v.a, %v.b
+    %v.d = fmul %v.c, 2
+    %v.e = fadd %v.d, %v.far
+    exit %v.e)",
+                   kReserved + 2);
+  const std::vector<InstId>& code = c.program.code[kEntry].instructions;
+  EXPECT_EQ(c.program.code[*(std::ranges::find(code, c.find(O::IAdd)) + 1)].opcode, O::Fill);
+}
+
 TEST(Spilling, ConstantsAreRecomputed) {
   const Compiled c(repeat(5, "%v.k# = mov 10#\n%v.c# = mov c[0][#00]\n") + "%v.s0 = other_int\n" +
                        repeat(5, "%v.s^ = imad %v.s#, %v.k#, %v.c#\n") + "exit %v.s5",

@@ -2,7 +2,8 @@
 // ones too, and instructions with lists of any length in every file. They are never run.
 #pragma once
 
-#include "ir/cfg.h"
+#include <algorithm>
+
 #include "ir/finish.h"
 #include "ir/simplify.h"
 #include "ir/ssa.h"
@@ -114,6 +115,27 @@ class Tangle {
   Kernel kernel_;
   PerFile<std::vector<ValueId>> variables_;
 };
+
+// Gives each of the first eight vector registers to one value that is in no list, while they last.
+inline int fix_some_homes(Kernel& kernel, uint64_t seed) {
+  IndexVector<ValueId, bool> listed(kernel.values.size());
+  const auto note = [&](const Operand& operand) {
+    for (const ValueId value : operand.values)
+      listed[value] = listed[value] || operand.values.size() > 1;
+  };
+  for (const Instruction& inst : kernel.instructions) {
+    std::ranges::for_each(inst.results, note);
+    for_each_read_operand(inst, note);
+  }
+  Random random(seed);
+  uint32_t homes = 0;
+  for (const ValueId value : kernel.values.ids()) {
+    if (homes == 8 || listed[value] || kernel[value].file != RegFile::Vector || random.percent(50))
+      continue;
+    kernel[value].home = {Home::Kind::Register, homes++ * 3 % 8};
+  }
+  return homes;
+}
 
 // A cap, reserved registers apart, at which each instruction's vector operands fit side by side.
 // Results share with sources unless they are tied or early-clobber.

@@ -59,6 +59,28 @@ TEST(RandomKernels, TangledOnesCompileAtAnyCap) {
   }
 }
 
+TEST(RandomKernels, TangledOnesKeepTheirFixedHomes) {
+  for (int seed = 0; seed < 20; ++seed) {
+    Kernel kernel = Tangle(seed, seed % 2 == 0).build();
+    const int homes = fix_some_homes(kernel, seed);
+    const int cap =
+        kReserved + 8 + operand_room(kernel, usual_target().files[RegFile::Vector], true);
+    EXPECT_GT(homes, 0);
+    EXPECT_OK(compile_and_check(kernel, input_order(kernel), usual_target(), cap)) << seed;
+  }
+}
+
+TEST(BuiltinKernels, MatrixProductsNeedNoMovesAndNoHoles) {
+  for (const char* name : {"gemm", "tensor_gemm"}) {
+    const Compiled c(value_or_fail(build_builtin(name)));
+    for (InstId id(c.kernel.instructions.size()); c.program.code.instructions.has(id); ++id.index) {
+      const Instruction& inst = c.program.code[id];
+      EXPECT_FALSE(inst.opcode == Opcode::Mov && inst.sources[0].is_values()) << name;
+    }
+    EXPECT_EQ(c.vector_registers(), c.program.peak_live) << name;
+  }
+}
+
 TEST(RandomKernels, UseLittleMoreThanTheirPeakAndSpillOnlyAboveTheCap) {
   for (int seed = 0; seed < 4; ++seed) {
     const Compiled c(value_or_fail(build_builtin(absl::StrCat("random:seed=", seed))));
