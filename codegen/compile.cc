@@ -49,6 +49,26 @@ bool has_variables(Draft& draft, RegFile file) {
   return false;
 }
 
+// Returns the registers that the code then needs. One round nearly always does; but its code may
+// end a life sooner than it planned, and Layout::packed() can then arrange several lists worse.
+int spill(Draft& draft, RegFile file) {
+  constexpr int kMostRounds = 8;
+  IndexVector<BlockId, int> demand = find_demand(draft, file);
+  int rounds = 0;
+  for (; std::ranges::max(demand) > draft.capacity(file); demand = find_demand(draft, file)) {
+    if (++rounds > kMostRounds) {
+      fail(draft.code.name, ": its lists do not fit in ", draft.capacity(file), " ", name_of(file),
+           " registers");
+    }
+    insert_spill_code(draft, file, plan_spills(draft, file, demand));
+    remove_dead_copies(draft, file);
+  }
+  if (rounds == 0) return std::ranges::max(demand);
+  hoist_fills(draft, file);
+  split_webs(draft, file);
+  return std::ranges::max(find_demand(draft, file));
+}
+
 void allocate(Draft& draft, RegFile file) {
   if (!has_variables(draft, file)) return;
   remove_dead_copies(draft, file);
@@ -59,22 +79,9 @@ void allocate(Draft& draft, RegFile file) {
     if (!has_variables(draft, file)) return;
   }
 
-  IndexVector<BlockId, int> demand = find_demand(draft, file);
-  if (std::ranges::max(demand) > draft.capacity(file)) {
-    insert_spill_code(draft, file, plan_spills(draft, file, demand));
-    remove_dead_copies(draft, file);
-    hoist_fills(draft, file);
-    split_webs(draft, file);
-    demand = find_demand(draft, file);
-  }
-  bundles = form_bundles(draft, file, Misfits::Leave);
-
-  const int most = std::ranges::max(demand);
+  const int most = spill(draft, file);
   const int limit = register_limit(draft, file, most);
-  if (most > limit) {
-    fail(draft.code.name, ": the ", name_of(file), " lists cannot be aligned within ", limit,
-         " registers");
-  }
+  bundles = form_bundles(draft, file, Misfits::Leave);
   assign_registers(draft, file, plan_registers(draft, file, bundles, most, limit), limit);
 }
 

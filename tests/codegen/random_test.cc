@@ -59,6 +59,18 @@ TEST(RandomKernels, TangledOnesCompileAtAnyCap) {
   }
 }
 
+TEST(RandomKernels, TangledOnesCompileWithoutAlignment) {
+  Target target = cramped_target();
+  target.files[RegFile::Vector].max_alignment = 1;
+  for (const int seed : {2, 4, 2814}) {  // The last takes a second round of spilling.
+    const Kernel kernel = Tangle(seed, true).build();
+    const int least = kReserved + operand_room(kernel, target.files[RegFile::Vector], true);
+    for (int cap = least; cap < least + 8; ++cap) {
+      EXPECT_OK(compile_and_check(kernel, input_order(kernel), target, cap)) << seed << " " << cap;
+    }
+  }
+}
+
 TEST(RandomKernels, TangledOnesKeepTheirFixedHomes) {
   for (int seed = 0; seed < 20; ++seed) {
     Kernel kernel = Tangle(seed, seed % 2 == 0).build();
