@@ -197,6 +197,7 @@ TEST(PtxParameters, AnAggregateIsTheFieldsThatAreRead) {
       "ld.param.v2.b32 {%r0, %r1}, [s]; add.f32 %r1, %r1, %r1; st.global.v2.b32 [%d1], {%r0, %r1}; "
       "}")));
   std::vector<std::string> fields;
+  fields.reserve(kernel.parameters.size());
   for (const Parameter& p : kernel.parameters) {
     fields.push_back(absl::StrCat(p.name, " ", p.position, " ", p.offset, " ", p.size, " ",
                                   std::string(1, "ifp"[static_cast<int>(p.kind)])));

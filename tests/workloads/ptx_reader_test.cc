@@ -54,7 +54,7 @@ $L__tmp0:
   .reg .f32 %f;
   ld.param.f32 %f, [n]; mul.f32 %f, %f, 0f3F000000; st.param.f32 [result], %f;
 }
-.file 7 "main.cu", 1700000000, 99
+.file 7 "src" "main.cu", 1700000000, 99
 .file 2 "C:\\include\\util.h"
 .section .debug_str { $L__info_string0: .b8 95, 0
 .b32 .debug_abbrev+4 }
@@ -91,7 +91,7 @@ TEST(PtxReader, ReadsKernelsWithWhatTheyDeclare) {
 
 TEST(PtxReader, KeepsSpellingsAndLines) {
   const Kernel kernel = *import_all(kModule).at(0).kernel;
-  EXPECT_THAT(kernel.source_files, ElementsAre("main.cu", "C:\\include\\util.h"));
+  EXPECT_THAT(kernel.source_files, ElementsAre("src/main.cu", "C:\\include\\util.h"));
   const Instruction& read = kernel.instructions.at(1);
   EXPECT_EQ(read.line, 14);
   EXPECT_EQ(read.source_line, (SourceLine{0, 11}));

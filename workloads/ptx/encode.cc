@@ -18,7 +18,7 @@ constexpr size_t kReach = 24;
 
 // Zero has a register of its own.
 bool needs_room(const Operand& source) {
-  return !source.is_values() && !source.is_undef() && !(source.is_immediate() && source.bits == 0);
+  return source.is_immediate() ? source.bits != 0 : !source.is_values() && !source.is_undef();
 }
 
 // Whether an immediate here has a field of its own: a shift, a truth table or a predicate.

@@ -7,6 +7,7 @@
 #include <absl/strings/str_replace.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <limits>
 #include <utility>
 
@@ -95,9 +96,9 @@ class Parser {
   void read_common_directive(const Token& token, bool external) {
     if (token.text == ".file") {
       const uint32_t number = in_.integer("a file number", 0, kMaxNumber);
-      const string_view path = in_.expect(String, "a file name").text;
-      module_.files[number] =
-          absl::StrReplaceAll(path.substr(1, path.size() - 2), {{"\\\\", "\\"}, {"\\\"", "\""}});
+      std::filesystem::path path = read_string("a file name");
+      if (in_.at(String)) path /= read_string("a file name");  // LLVM may give the folder first.
+      module_.files[number] = path.string();
       in_.skip_line(token.line);
     } else if (token.text == ".pragma") {
       in_.skip_past(";");
@@ -110,6 +111,11 @@ class Parser {
     } else {
       in_.reject(token.line, absl::StrCat("unknown directive ", quoted(token.text)));
     }
+  }
+
+  std::string read_string(string_view what) {
+    const string_view text = in_.expect(String, what).text;
+    return absl::StrReplaceAll(text.substr(1, text.size() - 2), {{"\\\\", "\\"}, {"\\\"", "\""}});
   }
 
   Symbol read_variable_type(const Token& space) {
