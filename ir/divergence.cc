@@ -80,6 +80,7 @@ class Analysis {
       case Opcode::ReadSpecial: return inst.sources.empty() ? Uniformity::Lane : level;
       case Opcode::Load: return inst.accesses[0].space == Space::Private ? Uniformity::Lane : level;
       case Opcode::Input:
+      case Opcode::LaneBit:
       case Opcode::ShuffleUp:
       case Opcode::ShuffleDown:
       case Opcode::WaveReduce:
@@ -105,7 +106,8 @@ class Analysis {
     }
     const Instruction* branch = kernel_.terminator(block);
     if (kernel_[block].successors.size() < 2 || branch == nullptr) return;
-    const Uniformity level = read(branch->sources[0], block);
+    Uniformity level = Uniformity::Group;
+    for (const Operand& source : branch->sources) level = std::max(level, read(source, block));
     if (level <= branches_[block]) return;
     narrow(branches_[block], level);
     follow(block, level);

@@ -281,6 +281,7 @@ void Evaluator::real() const {
 
 bool can_evaluate(const Instruction& inst) {
   const Opcode opcode = inst.opcode;
+  if (inst.formula.valid()) return false;
   if (is_conversion(opcode)) {
     // Packed conversions are left out.
     return inst.sources.size() == 1 && inst.results.size() == 1 &&

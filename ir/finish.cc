@@ -97,7 +97,8 @@ void renumber_code(Kernel& kernel) {
       Instruction& inst = instructions[id];
       for_each_def(inst, rename);
       for (size_t i = 0; i < inst.sources.size(); ++i) {
-        if (takes_one_word(inst.opcode, i)) inst.sources[i].bits &= UINT32_MAX;
+        if (!inst.formula.valid() && takes_one_word(inst.opcode, i))
+          inst.sources[i].bits &= UINT32_MAX;
       }
       if (inst.guarded() && inst.tied.empty()) inst.tied.resize(inst.results.size());
       if (inst.origin != Instruction::kNoOrigin) origins = std::max(origins, inst.origin + 1);

@@ -16,6 +16,7 @@ using ValueId = Index<struct ValueTag>;
 using InstId = Index<struct InstTag>;
 using BlockId = Index<struct BlockTag>;
 using ObjectId = Index<struct ObjectTag>;
+using FormulaId = Index<struct FormulaTag>;
 
 // Facts about the launch and a thread's place in it. Those from GroupSizeX on are the same for
 // every thread, and any instruction may read them; the others take a read_special.
@@ -91,6 +92,11 @@ struct MemoryAccess {
   bool bypass_l1 = false;     // Goes to L2, and leaves nothing in L1.
   uint32_t array_length = 0;  // Elements of the array that it indexes, where known.
 
+  // Alias scopes, a bit each. Two accesses never overlap if one is in a scope that the other
+  // avoids.
+  uint64_t scopes = 0;
+  uint64_t avoids = 0;
+
   bool writes() const { return mode != Mode::Load; }
   bool operator==(const MemoryAccess&) const = default;
 };
@@ -122,6 +128,11 @@ struct SourceLine {
   bool operator==(const SourceLine&) const = default;
 };
 
+// A bit for each timing class.
+using ClassSet = uint32_t;
+inline constexpr ClassSet kAllClasses = (1U << static_cast<int>(TimingClass::Count)) - 1;
+constexpr ClassSet class_bit(TimingClass timing) { return 1U << static_cast<int>(timing); }
+
 struct Instruction {
   static constexpr uint32_t kNoOrigin = ~0U;
 
@@ -142,6 +153,13 @@ struct Instruction {
   bool saturate = false;       // Clamps a float result to [0, 1], or a converted integer.
   bool early_clobber = false;  // No result may share a register with a source that is not tied.
   uint32_t work = 0;           // A matrix operation's multiply-adds, scaled to 16-bit inputs.
+
+  // If it has a formula, that is its meaning: the opcode gives only its timing and its effect, and
+  // it may have any operands.
+  FormulaId formula;
+  uint8_t slots = 1;        // The machine instructions that it stands for, one after another.
+  ClassSet holds_back = 0;  // No instruction of these classes may cross it.
+  bool glued = false;       // It stays directly after the instruction before it, as in a bundle.
 
   // Its position in the kernel as first imported. Copies keep it, and guesses are keyed by it.
   uint32_t origin = kNoOrigin;

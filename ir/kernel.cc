@@ -8,7 +8,7 @@ namespace bench_sched {
 
 const char* name_of(RegFile file) {
   constexpr PerFile<const char*> kNames = {
-      {"vector", "uniform", "predicate", "uniform_predicate", "barrier", "accumulator"}};
+      {"vector", "uniform", "predicate", "uniform_predicate", "barrier", "accumulator", "state"}};
   return kNames[file];
 }
 
@@ -42,6 +42,23 @@ std::string Kernel::describe(InstId id) const {
   return absl::StrCat(where, ": ", shown, " (instruction ", id.index, ")");
 }
 
+bool is_mask(const Kernel& kernel, const Operand& operand) {
+  if (!operand.is_values()) return false;
+  const Value& value = kernel[operand.value()];
+  return value.file == RegFile::State && value.home.unit < kMaskRegisters;
+}
+
+bool reads_mask(const Kernel& kernel, const Instruction& inst) {
+  return !inst.sources.empty() && inst.opcode != Opcode::Phi &&
+         is_mask(kernel, inst.sources.back());
+}
+
+bool writes_mask(const Kernel& kernel, const Instruction& inst) {
+  return inst.effect() != Effect::Leading &&
+         std::ranges::any_of(inst.results,
+                             [&](const Operand& out) { return is_mask(kernel, out); });
+}
+
 TimingClass timing_class(const Kernel& kernel, const Instruction& inst) {
   const TimingClass timing = info(inst.opcode).timing;
   if (timing == TimingClass::Global && !inst.accesses.empty()) {
@@ -54,8 +71,8 @@ TimingClass timing_class(const Kernel& kernel, const Instruction& inst) {
   }
   const bool arithmetic = timing == TimingClass::Int || timing == TimingClass::IMad ||
                           timing == TimingClass::Float || timing == TimingClass::BitCount;
-  if (!arithmetic || inst.results.empty() || !inst.results.front().is_values() ||
-      !is_uniform(kernel[inst.results.front().value()].file)) {
+  if (!arithmetic || inst.formula.valid() || reads_mask(kernel, inst) || inst.results.empty() ||
+      !inst.results.front().is_values() || !is_uniform(kernel[inst.results.front().value()].file)) {
     return timing;
   }
   bool from_lanes = false;

@@ -19,9 +19,12 @@ inline constexpr size_t kMaxBlocks = 50'000;
 
 // A uniform register holds one value for the whole wave, so only uniform control flow may write
 // it. A barrier register names the lanes that must reconverge.
+//
+// A state register, such as an execution mask or a condition code, is the same for the whole wave.
+// Its values always have their register for a home, so they are never allocated, moved or spilled.
 // clang-format off
 enum class RegFile : uint8_t {
-  Vector, Uniform, Predicate, UniformPredicate, Barrier, Accumulator, Count
+  Vector, Uniform, Predicate, UniformPredicate, Barrier, Accumulator, State, Count
 };
 // clang-format on
 
@@ -29,12 +32,17 @@ template <typename T>
 using PerFile = EnumArray<RegFile, T>;
 
 constexpr bool is_uniform(RegFile file) {
-  return file == RegFile::Uniform || file == RegFile::UniformPredicate;
+  return file == RegFile::Uniform || file == RegFile::UniformPredicate || file == RegFile::State;
 }
 constexpr bool is_predicate(RegFile file) {
   return file == RegFile::Predicate || file == RegFile::UniformPredicate;
 }
 const char* name_of(RegFile file);
+
+// State registers 0 and 1 are the execution mask, for code that keeps its own: its branches move
+// the whole wave. An instruction that reads the mask, as its last source, writes vector registers
+// and touches memory only in the lanes of the mask.
+inline constexpr uint32_t kMaskRegisters = 2;
 
 // Where a value must live. Values with equal files and homes share one register.
 struct Home {
@@ -98,9 +106,11 @@ struct Declared {
   std::optional<Dim3> grid;
   std::optional<Dim3> block;
   bool block_required = false;  // No other block may be launched.
-  uint32_t max_threads = 0;     // Each of these three is 0 if not declared.
+  uint32_t max_threads = 0;     // Each of these is 0 if not declared.
   uint32_t max_registers = 0;
   uint32_t min_groups = 0;  // Groups that must fit on a core, which caps registers.
+  uint32_t min_waves = 0;   // The same, in waves for each SIMD.
+  uint32_t wave_size = 0;   // The code is right for no other.
   bool operator==(const Declared&) const = default;
 };
 
@@ -108,6 +118,7 @@ struct Kernel {
   std::string name;
   std::string file;          // The input, for messages.
   std::string architecture;  // The target that the input names, if it does.
+  std::string dialect;  // Whose instructions these are, as targets name it; empty if any will do.
   Declared declared;
   uint32_t shared_bytes = 0;    // Static shared memory; dynamic shared memory follows it.
   bool dynamic_shared = false;  // It uses shared memory whose size the launch gives.
@@ -115,6 +126,10 @@ struct Kernel {
   std::vector<Parameter> parameters;
   std::vector<std::string> source_files;
 
+  // What an instruction computes, as one block of plain ones. Its `input` has a result for each
+  // word of the instruction's sources, and its `exit` a source for each word of the results,
+  // undefined where that is not known. A branch's or a switch's has one: what decides it.
+  std::vector<Kernel> formulas;
   IndexVector<ObjectId, MemoryObject> objects;
   IndexVector<ValueId, Value> values;
   IndexVector<InstId, Instruction> instructions;
@@ -126,6 +141,8 @@ struct Kernel {
   Block& operator[](BlockId id) { return blocks[id]; }
   const Value& operator[](ValueId id) const { return values[id]; }
   Value& operator[](ValueId id) { return values[id]; }
+
+  const Kernel& operator[](FormulaId id) const { return formulas[id.index]; }
 
   ValueId add_value(RegFile in = RegFile::Vector) { return values.add({in, {}}); }
   InstId append(BlockId block, Instruction inst);
@@ -147,10 +164,15 @@ inline constexpr BlockId kEntry{0};
 // result by the scalar unit.
 TimingClass timing_class(const Kernel& kernel, const Instruction& inst);
 
+bool is_mask(const Kernel& kernel, const Operand& operand);
+bool reads_mask(const Kernel& kernel, const Instruction& inst);
+bool writes_mask(const Kernel& kernel, const Instruction& inst);
+
 // One kernel of a file. Its failure costs the file's other kernels nothing.
 struct ImportedKernel {
   std::string name;
   absl::StatusOr<Kernel> kernel;
+  std::vector<std::string> warnings;  // What was ignored, with its place.
 };
 
 }  // namespace bench_sched

@@ -16,6 +16,8 @@ constexpr OpcodeInfo kOpcodes[] = {
   {O::Phi, "phi", T::Free, E::Leading, M::None, "w:*", "the source of the predecessor that was taken"},
   {O::Input, "input", T::Free, E::Leading, M::None, "*:", "values that are live when the kernel starts"},
   {O::Undef, "undef", T::Free, E::None, M::None, "*:", "values whose contents do not matter"},
+  {O::Marker, "marker", T::Free, E::None, M::None, ":*", "a note to the compiler, such as a scheduling barrier"},
+  {O::OrderedMarker, "ordered_marker", T::Free, E::Ordered, M::None, ":*", "one that keeps its place among the accesses"},
 
   {O::Mov, "mov", T::Int, E::None, M::None, "w:w", "a, also from another register file"},
   {O::Select, "select", T::Int, E::None, M::None, "w:www", "b if a, else c"},
@@ -78,6 +80,9 @@ constexpr OpcodeInfo kOpcodes[] = {
   {O::OtherHalf, "other_half", T::Half, E::None, M::None, "*:*", "other 16-bit float work"},
   {O::OtherDouble, "other_double", T::Double, E::None, M::None, "*:*", "other fp64 work"},
   {O::OtherTranscendental, "other_transcendental", T::Transcendental, E::None, M::None, "*:*", "other work for the transcendental unit"},
+  {O::OtherConversion, "other_conversion", T::Conversion, E::None, M::None, "*:*", "other conversions"},
+  {O::OtherScalar, "other_scalar", T::Scalar, E::None, M::None, "*:*", "other work for the scalar unit"},
+  {O::Copy, "copy", T::Int, E::None, M::None, "*:*", "a move for each word of a that is not already in its result's register"},
 
   {O::ShuffleIndex, "shuffle_index", T::Shuffle, E::Convergent, M::None, "wW:wwW", "a of lane b, in segments of c lanes; and whether that lane exists"},
   {O::ShuffleUp, "shuffle_up", T::Shuffle, E::Convergent, M::None, "wW:wwW", "the same, from b lanes below"},
@@ -86,6 +91,7 @@ constexpr OpcodeInfo kOpcodes[] = {
   {O::VoteAny, "vote_any", T::Vote, E::Convergent, M::None, "w:w", "whether a holds in any active lane"},
   {O::VoteAll, "vote_all", T::Vote, E::Convergent, M::None, "w:w", "whether a holds in every active lane"},
   {O::Ballot, "ballot", T::Vote, E::Convergent, M::None, "*:w", "a bit for each active lane in which a holds"},
+  {O::LaneBit, "lane_bit", T::Vote, E::Convergent, M::None, "w:*", "whether this lane's bit is set in the one or two words given"},
   {O::ReadFirst, "read_first", T::ReadFirst, E::Convergent, M::None, "w:w", "a of the first active lane"},
   {O::WaveReduce, "wave_reduce", T::Shuffle, E::Convergent, M::None, "*:*", "other work across lanes: a reduction, a match, a transpose"},
   {O::Mma, "mma", T::Matrix, E::Convergent, M::Work, "*:*", "the matrix product a * b + c, spread over the wave"},
@@ -119,6 +125,7 @@ constexpr OpcodeInfo kOpcodes[] = {
 
   {O::Spill, "spill", T::Global, E::Memory, M::None, ":*", "stores registers to a spill slot"},
   {O::Fill, "fill", T::Global, E::Memory, M::None, "*:", "loads registers from a spill slot"},
+  {O::Wait, "wait", T::Control, E::None, M::None, ":", "waits until counters have fallen far enough"},
 
   {O::Unknown, "unknown", T::Fallback, E::None, M::None, "*:*", "an opcode that was not recognised"},
   {O::UnknownEffect, "unknown_effect", T::Fallback, E::Ordered, M::None, "*:*", "one that may have side effects"},

@@ -12,7 +12,7 @@ namespace bench_sched {
 // clang-format off
 enum class Opcode : uint8_t {
   // No machine code.
-  Phi, Input, Undef,
+  Phi, Input, Undef, Marker, OrderedMarker,
   // Moves, integers and bits.
   Mov, Select, IAdd, AddCarry, Lea, LeaHigh, IMad, IMadHigh, IMadWide, IAbs, IMin, IMax, ICmp,
   And, Or, Xor, Lop3, Shl, Shr, FunnelLeft, FunnelRight, Permute, BitExtract, BitInsert,
@@ -22,9 +22,10 @@ enum class Opcode : uint8_t {
   Rcp, Rsqrt, Sqrt, Exp2, Log2, Sin, Cos, Tanh, IntToFloat, Convert, ConvertDouble,
   // Work of a known cost whose result cannot be evaluated.
   OtherInt, OtherIMad, OtherFloat, OtherHalf, OtherDouble, OtherTranscendental,
+  OtherConversion, OtherScalar, Copy,
   // Across the lanes of a wave.
-  ShuffleIndex, ShuffleUp, ShuffleDown, ShuffleXor, VoteAny, VoteAll, Ballot, ReadFirst,
-  WaveReduce, Mma, DMma,
+  ShuffleIndex, ShuffleUp, ShuffleDown, ShuffleXor, VoteAny, VoteAll, Ballot, LaneBit,
+  ReadFirst, WaveReduce, Mma, DMma,
   // Memory.
   Load, LoadMatrix, Store, Atomic, Prefetch, AsyncCopy, AsyncCommit, AsyncWait,
   Sample, ImageLoad, ImageStore, Fence,
@@ -32,7 +33,7 @@ enum class Opcode : uint8_t {
   ReadSpecial, Clock, Barrier, BarrierArrive, WaveSync, Diverge, Reconverge, Nop,
   Jump, Branch, Switch, Exit,
   // Added by the allocator.
-  Spill, Fill,
+  Spill, Fill, Wait,
   // What an importer did not recognise.
   Unknown, UnknownEffect,
   Count

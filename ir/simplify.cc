@@ -41,7 +41,7 @@ std::optional<uint32_t> fold(const Instruction& inst, const Constants& constants
 template <typename Resolve>
 ValueId copied_value(const Kernel& kernel, const Instruction& inst, const Resolve& resolve) {
   if (inst.opcode != Opcode::Mov && inst.opcode != Opcode::Phi) return {};
-  if (inst.guarded() || !inst.tied.empty() || inst.saturate) return {};
+  if (inst.guarded() || !inst.tied.empty() || inst.saturate || inst.formula.valid()) return {};
   const ValueId result = inst.results[0].value();
   ValueId only;
   for (const Operand& source : inst.sources) {
@@ -57,7 +57,8 @@ ValueId copied_value(const Kernel& kernel, const Instruction& inst, const Resolv
 
 bool is_needed(const Instruction& inst) {
   if (inst.effect() == Effect::Ordered || inst.effect() == Effect::Terminator) return true;
-  if (inst.opcode == Opcode::Prefetch || inst.opcode == Opcode::Nop) return true;
+  if (inst.holds_back != 0 || inst.opcode == Opcode::Prefetch || inst.opcode == Opcode::Nop)
+    return true;
   return std::ranges::any_of(inst.accesses, [](const MemoryAccess& access) {
     return access.writes() || access.ordering == MemoryAccess::Ordering::Ordered;
   });

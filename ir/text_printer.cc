@@ -68,12 +68,16 @@ class Printer {
   std::string whole() {
     name_objects();
     header();
+    return body();
+  }
+
+  std::string body(bool labelled = true) {
     uint32_t position = 0;
     for (const Block& block : kernel_.blocks) {
       for (const InstId id : block.instructions) moved_ |= kernel_[id].origin != position++;
     }
     for (const BlockId block : kernel_.blocks.ids()) {
-      StrAppend(&text_, label(block), ":\n");
+      if (labelled) StrAppend(&text_, label(block), ":\n");
       for (const InstId id : kernel_[block].instructions) {
         text_ += "  ";
         instruction(kernel_[id], kernel_[block].predecessors);
@@ -137,6 +141,9 @@ class Printer {
     unless_zero("  max_threads ", declared.max_threads, "\n");
     unless_zero("  max_registers ", declared.max_registers, "\n");
     unless_zero("  min_groups ", declared.min_groups, "\n");
+    unless_zero("  min_waves ", declared.min_waves, "\n");
+    unless_zero("  wave_size ", declared.wave_size, "\n");
+    if (!kernel_.dialect.empty()) StrAppend(&text_, "  dialect ", name_text(kernel_.dialect), "\n");
     unless_zero("  shared ", kernel_.shared_bytes, "\n");
     if (kernel_.dynamic_shared) text_ += "  dynamic_shared\n";
     unless_zero("  private ", kernel_.private_bytes, "\n");
@@ -159,12 +166,16 @@ class Printer {
       if (parameter.value) StrAppend(&text_, " value=", integer_text(*parameter.value));
       text_ += '\n';
     }
+    for (size_t i = 0; i < kernel_.formulas.size(); ++i) {
+      StrAppend(&text_, "formula f", i, "\n",
+                Printer(kernel_.formulas[i], Style::Meaning).body(/*labelled=*/false));
+    }
   }
 
   void value(ValueId id, bool assigned) {
     const auto& [file, home] = kernel_[id];
     if (style_ == Style::Machine && home.kind == Home::Kind::Register) {
-      constexpr PerFile<const char*> kRegisters = {{"r", "ur", "p", "up", "b", "a"}};
+      constexpr PerFile<const char*> kRegisters = {{"r", "ur", "p", "up", "b", "a", "s"}};
       return StrAppend(&text_, kRegisters[file], home.unit);
     }
     StrAppend(&text_, "%", kFileLetters[file], id.index);
@@ -213,6 +224,13 @@ class Printer {
     add(inst.saturate, "sat");
     add(inst.early_clobber, "early_clobber");
     add(inst.work != 0, inst.work);
+    add(inst.slots != 1, StrCat("x", inst.slots));
+    add(inst.glued, "glued");
+    add(inst.holds_back == kAllClasses, "boundary");
+    for (const TimingClass timing : all_of_enum<TimingClass>()) {
+      if (inst.holds_back == kAllClasses || (inst.holds_back & class_bit(timing)) == 0) continue;
+      StrAppend(&text_, ".holds_", name_of(timing));
+    }
   }
 
   void access(const MemoryAccess& memory) {
@@ -226,6 +244,8 @@ class Printer {
     unless_zero(" dimensions=", memory.dimensions);
     unless_zero(" lanes=", memory.lanes);
     unless_zero(" length=", memory.array_length);
+    if (memory.scopes != 0) StrAppend(&text_, " scopes=0x", absl::Hex(memory.scopes));
+    if (memory.avoids != 0) StrAppend(&text_, " avoids=0x", absl::Hex(memory.avoids));
     if (memory.ordering == MemoryAccess::Ordering::Invariant) text_ += " invariant";
     if (memory.ordering == MemoryAccess::Ordering::Ordered) text_ += " ordered";
     text_ += memory.bypass_l1 ? " bypass_l1]" : "]";
@@ -253,6 +273,8 @@ class Printer {
       text_ += i == 0 ? " tied " : ", ";
       operand(inst, inst.tied[i]);
     }
+    if (inst.formula.valid() && style_ != Style::Machine)
+      StrAppend(&text_, " means f", inst.formula.index);
     for (const MemoryAccess& memory : inst.accesses) access(memory);
   }
 

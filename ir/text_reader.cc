@@ -1,8 +1,10 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 
 #include "ir/finish.h"
@@ -75,6 +77,15 @@ void read_mnemonic(TextLine& line, Instruction& inst) {
       inst.rounding = *rounding;
     } else if (part == "sat" || part == "early_clobber") {
       (part == "sat" ? inst.saturate : inst.early_clobber) = true;
+    } else if (part == "glued") {
+      inst.glued = true;
+    } else if (part == "boundary") {
+      inst.holds_back = kAllClasses;
+    } else if (const auto held = find_named<TimingClass>(absl::StripPrefix(part, "holds_"));
+               held && absl::StartsWith(part, "holds_")) {
+      inst.holds_back |= class_bit(*held);
+    } else if (absl::StartsWith(part, "x") && parse_integer(part.substr(1))) {
+      inst.slots = value_or_fail(parse_integer("slots", part.substr(1), 1, UINT8_MAX));
     } else if (parse_integer(part)) {
       inst.work = value_or_fail(parse_integer("multiply-adds", part, 0, 1 << 24));
     } else {
@@ -91,7 +102,18 @@ class KernelReader {
     kernel_.file = std::string(file);
   }
 
+  bool in_formula() const { return formula_ != nullptr; }
+
+  void end_formula() {
+    Kernel formula = std::move(*std::exchange(formula_, nullptr)).finished();
+    formula.name.clear();
+    formula.file.clear();
+    for (Instruction& step : formula.instructions) step.line = 0;
+    kernel_.formulas.push_back(std::move(formula));
+  }
+
   void read(TextLine& line, int number) {
+    if (in_formula()) return formula_->read(line, number);
     line_ = number;
     if (std::string label; line.take_label(label)) {
       start_block();
@@ -165,6 +187,14 @@ class KernelReader {
     Declared& declared = kernel_.declared;
     if (line.take_keyword("architecture")) {
       kernel_.architecture = line.name("an architecture");
+    } else if (line.take_keyword("dialect")) {
+      kernel_.dialect = line.name("a dialect");
+    } else if (line.take_keyword("formula")) {
+      const std::string name = line.name("a name");
+      if (!formulas_.emplace(name, FormulaId(formulas_.size())).second)
+        fail("a second formula ", quoted(name));
+      formula_ = std::make_unique<KernelReader>(name, kernel_.file);
+      formula_->start_block();
     } else if (line.take_keyword("input")) {
       input_ = line.name("a file's name");
     } else if (line.take_keyword("source")) {
@@ -184,6 +214,8 @@ class KernelReader {
       return take_number(line, "max_threads", declared.max_threads) ||
              take_number(line, "max_registers", declared.max_registers) ||
              take_number(line, "min_groups", declared.min_groups) ||
+             take_number(line, "min_waves", declared.min_waves) ||
+             take_number(line, "wave_size", declared.wave_size) ||
              take_number(line, "shared", kernel_.shared_bytes) ||
              take_number(line, "private", kernel_.private_bytes);
     }
@@ -318,6 +350,10 @@ class KernelReader {
     while (!line.take("]")) {
       if (take_key(line, "object")) {
         access.object = object_named(line);
+      } else if (take_key(line, "scopes")) {
+        access.scopes = line.immediate();
+      } else if (take_key(line, "avoids")) {
+        access.avoids = line.immediate();
       } else if (line.take_keyword("invariant")) {
         access.ordering = MemoryAccess::Ordering::Invariant;
       } else if (line.take_keyword("ordered")) {
@@ -369,7 +405,8 @@ class KernelReader {
     const bool is_phi = inst.opcode == Opcode::Phi;
     if (is_phi) phis_.push_back({InstId(kernel_.instructions.size()), block_, {}});
     TextLine ahead = line;
-    if (!line.at_end() && line.peek() != '[' && line.peek() != ';' && !ahead.take_keyword("tied")) {
+    if (!line.at_end() && line.peek() != '[' && line.peek() != ';' && !ahead.take_keyword("tied") &&
+        !ahead.take_keyword("means")) {
       do {
         if (is_phi && !line.take_label(phis_.back().labels.emplace_back())) {
           line.unexpected("a predecessor's label and a colon");
@@ -381,6 +418,11 @@ class KernelReader {
       do {
         inst.tied.push_back(read_operand(line));
       } while (line.take(","));
+    }
+    if (line.take_keyword("means")) {
+      const std::string name = line.name("a formula");
+      if (!formulas_.contains(name)) fail("no formula ", quoted(name), " is declared above");
+      inst.formula = formulas_[name];
     }
     while (line.take("[")) inst.accesses.push_back(read_access(line));
     if (line.take(";")) read_notes(line, inst);
@@ -395,6 +437,8 @@ class KernelReader {
   absl::flat_hash_map<std::string, BlockId> labels_;
   absl::flat_hash_map<std::string, ObjectId> objects_;
   absl::flat_hash_map<string_view, ValueId> values_;
+  absl::flat_hash_map<std::string, FormulaId> formulas_;
+  std::unique_ptr<KernelReader> formula_;  // The one that is being read.
   std::optional<std::string> input_;
   absl::flat_hash_map<int, int> input_lines_;  // By the line in this file.
 };
@@ -424,12 +468,13 @@ absl::StatusOr<std::vector<ImportedKernel>> read_text(string_view text, string_v
         reader.emplace(kernels.back().name, file);
         skipping = false;
         line.expect_end();
-      } else if (!labelled && (reader || skipping) && line.take_keyword("end")) {
-        if (reader) {
+      } else if (!labelled && reader && line.take_keyword("end")) {
+        if (reader->in_formula()) {
+          reader->end_formula();
+        } else {
           kernels.back().kernel = catch_failure([&] { return std::move(*reader).finished(); });
+          reader.reset();
         }
-        reader.reset();
-        skipping = false;
       } else if (reader) {
         reader->read(line, number);
       } else if (!skipping) {

@@ -9,7 +9,7 @@
 
 namespace bench_sched {
 
-inline constexpr PerFile<const char*> kFileLetters = {{"v", "u", "p", "up", "b", "a"}};
+inline constexpr PerFile<const char*> kFileLetters = {{"v", "u", "p", "up", "b", "a", "s"}};
 inline constexpr std::array kParameterKinds = {"integer", "float", "pointer"};
 inline constexpr std::array kAccessModes = {"load", "store", "update"};
 

@@ -35,12 +35,17 @@ void check_list(const Kernel& kernel, const Operand& operand) {
   for (const ValueId value : operand.values) {
     if (!kernel.values.has(value)) fail("names a value that does not exist");
     if (kernel[value].file != kernel[operand.value()].file) fail("has a list of mixed files");
+    if (kernel[value].file == RegFile::State && kernel[value].home.kind != Home::Kind::Register) {
+      fail("has a state value without a register for its home");
+    }
   }
 }
 
 void check_accesses(const Kernel& kernel, const Instruction& inst) {
   const size_t wanted = inst.opcode == Opcode::AsyncCopy ? 2 : inst.effect() == Effect::Memory;
-  if (inst.accesses.size() != wanted) {
+  const bool paired =
+      inst.accesses.size() == 2 && (inst.opcode == Opcode::Load || inst.opcode == Opcode::Store);
+  if (inst.accesses.size() != wanted && !paired) {
     fail("needs ", wanted, " memory accesses in brackets, not ", inst.accesses.size());
   }
   for (const MemoryAccess& access : inst.accesses) {
@@ -61,6 +66,33 @@ void check_accesses(const Kernel& kernel, const Instruction& inst) {
   }
 }
 
+void check_formula(const Kernel& kernel, const Instruction& inst) {
+  if (inst.formula.index >= kernel.formulas.size()) fail("names no formula");
+  if (inst.opcode == Opcode::Phi || inst.opcode == Opcode::AsyncWait || inst.guarded()) {
+    fail("cannot have a formula");
+  }
+  const Kernel& formula = kernel[inst.formula];
+  const auto is_step = [](const Instruction& step) {
+    return step.accesses.empty() && !step.formula.valid();
+  };
+  if (formula.blocks.size() != 1 || !std::ranges::all_of(formula.instructions, is_step)) {
+    fail("its formula must be one block without accesses or formulas");
+  }
+  size_t sources = 0;
+  size_t results = inst.opcode == Opcode::Branch || inst.opcode == Opcode::Switch ? 1 : 0;
+  size_t inputs = 0;
+  for (const Operand& source : inst.sources) sources += std::max<size_t>(source.values.size(), 1);
+  for (const Operand& result : inst.results) results += result.values.size();
+  for (const Instruction& step : formula.instructions) {
+    if (step.opcode == Opcode::Input) for_each_def(step, [&](ValueId) { ++inputs; });
+  }
+  const std::vector<Operand>& outputs = formula.terminator(kEntry)->sources;
+  const auto is_word = [](const Operand& output) { return output.values.size() <= 1; };
+  if (inputs != sources || outputs.size() != results || !std::ranges::all_of(outputs, is_word)) {
+    fail("its formula must take ", sources, " words and give ", results);
+  }
+}
+
 void check_instruction(const Kernel& kernel, const Instruction& inst) {
   for (const Operand& result : inst.results) {
     if (!result.is_values() || result.modified()) fail("a result must be a plain value or list");
@@ -68,7 +100,8 @@ void check_instruction(const Kernel& kernel, const Instruction& inst) {
   }
   for_each_read_operand(inst, [&](const Operand& operand) { check_list(kernel, operand); });
 
-  const string_view signature = info(inst.opcode).signature;
+  if (inst.formula.valid()) check_formula(kernel, inst);
+  const string_view signature = inst.formula.valid() ? "*:*" : info(inst.opcode).signature;
   check_operands(inst.results, signature.substr(0, signature.find(':')), "result");
   check_operands(inst.sources, signature.substr(signature.find(':') + 1), "source");
   check_accesses(kernel, inst);
@@ -96,6 +129,14 @@ void check_instruction(const Kernel& kernel, const Instruction& inst) {
     fail("its source must be an immediate");
   }
   if (inst.combine != Combine::None && inst.sources.size() < 3) fail("lacks a third source");
+  if (inst.slots == 0) fail("must take at least one slot");
+  if (inst.opcode == Opcode::LaneBit && inst.sources.empty()) fail("lacks its source");
+  if (inst.opcode == Opcode::Copy &&
+      (inst.results.size() != 1 || inst.sources.empty() ||
+       (!inst.sources[0].is_undef() &&
+        inst.sources[0].values.size() != inst.results[0].values.size()))) {
+    fail("needs one result, and a source of the same length");
+  }
   if (inst.opcode != Opcode::Phi) return;
   for (const Operand& source : inst.sources) {
     if (source.values.size() > 1 || source.modified()) fail("its sources must be plain words");
@@ -148,9 +189,14 @@ class Verifier {
       if (inst.effect() == Effect::Terminator && i + 1 < code.size()) {
         refuse(code[i], "must end its block");
       }
+      if (inst.glued && (i == 0 || kernel_[code[i - 1]].effect() == Effect::Leading ||
+                         inst.effect() == Effect::Terminator)) {
+        refuse(code[i], "can be glued only between the block's top and its terminator");
+      }
       if (inst.opcode == Opcode::Input && block != kEntry) refuse(code[i], "must be in the entry");
-      if (inst.opcode == Opcode::Spill || inst.opcode == Opcode::Fill) {
-        refuse(code[i], "only the allocator may add it; use a private load or store");
+      if (inst.opcode == Opcode::Spill || inst.opcode == Opcode::Fill ||
+          inst.opcode == Opcode::Wait) {
+        refuse(code[i], "only the allocator may add it");
       }
       if (inst.opcode == Opcode::Phi &&
           (block == kEntry || inst.sources.size() != kernel_[block].predecessors.size())) {

@@ -40,6 +40,23 @@ struct UnitState {
   }
 };
 
+// A counter that falls in the order in which it rose.
+struct InOrderCounter {
+  struct Fall {
+    int64_t time = 0;
+    Stall cause = Stall::Memory;
+  };
+  std::array<Fall, kLargestCount + 1> falls;  // A ring, of the latest rises.
+  size_t rises = 0;
+
+  // When no more than `count` of the rises so far are left.
+  const Fall& down_to(size_t count) const { return falls[(rises - 1 - count) % falls.size()]; }
+  void raise(int64_t done, Stall cause) {
+    const Fall fall = done > down_to(0).time ? Fall{done, cause} : down_to(0);
+    falls[rises++ % falls.size()] = fall;
+  }
+};
+
 struct Wave;
 
 struct Group {
@@ -77,6 +94,7 @@ struct Wave {
   int64_t copies_done = 0;
   std::deque<int64_t> batches;  // When each batch of copies is done.
   EnumArray<TimingClass, int64_t> class_done;
+  std::vector<InOrderCounter> in_order;
   Path path;
 };
 
@@ -156,6 +174,11 @@ class Core {
     wave.until += cycles;
   }
 
+  void await(Wave& wave, size_t counter, size_t count) {
+    const auto& [time, cause] = wave.in_order[counter].down_to(count);
+    hold(wave, time, cause);
+  }
+
   // A SIMD may run ahead of the others as long as nothing that they do could reach it.
   void run_simd(Simd& simd) {
     WavePicker& picker = simd.picker;
@@ -222,6 +245,8 @@ class Core {
       for_each_bit(mask, [&](int i) { last = wave.counters[i] > wave.counters[last] ? i : last; });
       hold(wave, wave.counters[last], wave.causes[last]);
     }
+    for_each_bit(wave.pc->control.raise_mask,
+                 [&](int i) { await(wave, i, target_.scoreboard.limits[i] - 1); });
     wave.simd->picker.wants[wave.pc->port] |= WaveMask{1} << wave.rank;
     wave.simd->picker.sleep(wave.rank, wave.until);
   }
@@ -274,8 +299,9 @@ class Core {
     Service service = {request.earliest, request.earliest + record.latency};
     switch (record.kind) {
       case Kind::OnCore:
-        service = memory_.on_core(
-            request, record.access == Decoded::kNoAccess ? 1 : touch(wave, record).passes);
+        service = record.timing == TimingClass::Constant
+                      ? memory_.constants(request, passes(wave, record))
+                      : memory_.on_core(request, passes(wave, record));
         break;
       case Kind::Cached:
       case Kind::AsyncCopy: service = access(wave, record, request); break;
@@ -284,6 +310,11 @@ class Core {
       case Kind::AsyncWait:
         for (; wave.batches.size() > record.access; wave.batches.pop_front()) {
           hold(wave, wave.batches.front(), Stall::Memory);
+        }
+        break;
+      case Kind::Wait:
+        for (size_t i = 0; i < wave.in_order.size(); ++i) {
+          if (record.control.at_most[i] <= kLargestCount) await(wave, i, record.control.at_most[i]);
         }
         break;
       case Kind::Fence:
@@ -300,6 +331,8 @@ class Core {
     if (record.kind == Kind::AsyncCopy) wave.copies_done = std::max(wave.copies_done, service.done);
     if (record.kind == Kind::Cached)
       wave.accesses_done = std::max(wave.accesses_done, service.done);
+    for_each_bit(record.control.raise_mask,
+                 [&](int i) { wave.in_order[i].raise(service.done, record.cause); });
     raise(wave, record.control.read_counter, service.start + record.read_latency, record.cause);
     raise(wave, record.control.write_counter, service.done, record.cause);
   }
@@ -312,6 +345,11 @@ class Core {
 
   static const Touch& touch(const Wave& wave, const Decoded& record, uint32_t which = 0) {
     return wave.path.touches().accesses[wave.step->first_access + record.access + which];
+  }
+
+  static int passes(const Wave& wave, const Decoded& record) {
+    if (record.access == Decoded::kNoAccess) return 1;
+    return touch(wave, record).passes + (record.paired ? touch(wave, record, 1).passes : 0);
   }
 
   // The slots do not start at equal distances, or their lines would meet in the caches' sets.
@@ -386,6 +424,7 @@ class Core {
       wave.until = time;
       wave.counters = {};
       wave.class_done = {};
+      wave.in_order.assign(target_.scoreboard.limits.size(), {});
       wave.accesses_done = wave.copies_done = 0;
       wave.batches.clear();
       wave.rank = wave.simd->count++;

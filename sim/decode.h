@@ -31,6 +31,7 @@ struct Decoded {
     AsyncCommit,
     AsyncWait,
     Fence,
+    Wait,
     Barrier,
     BlockEnd,  // Not an instruction.
   };
@@ -42,6 +43,7 @@ struct Decoded {
   Stall cause = Stall::Dependency;  // Of waiting for its counters.
   TimingClass timing = TimingClass::Free;
   bool in_order = false;
+  bool paired = false;  // It has two accesses to one space.
   bool shared = false;  // It meets other SIMDs, so it must take its turn among theirs.
   int32_t interval = 0;
   int32_t latency = 0;

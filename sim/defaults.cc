@@ -20,10 +20,13 @@ constexpr uint32_t kDefaultThreads = 256;
 constexpr uint64_t kDefaultRounds = 4;  // How often the default grid fills the chip.
 
 bool reads(const Kernel& kernel, Special special) {
-  return std::ranges::any_of(kernel.instructions, [&](const Instruction& inst) {
-    return inst.opcode == Opcode::ReadSpecial && !inst.sources.empty() &&
-           inst.sources[0] == Operand::special(special);
-  });
+  return std::ranges::any_of(kernel.instructions,
+                             [&](const Instruction& inst) {
+                               return inst.opcode == Opcode::ReadSpecial && !inst.sources.empty() &&
+                                      inst.sources[0] == Operand::special(special);
+                             }) ||
+         std::ranges::any_of(kernel.formulas,
+                             [&](const Kernel& formula) { return reads(formula, special); });
 }
 
 Dim3 default_block(const Kernel& kernel, const Target& target) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 
 #include "support/hash.h"
 
@@ -35,11 +36,19 @@ MemorySystem::MemorySystem(const Target& target, int busy_cores, int64_t shared_
       pending_(memory_.pending_lines) {}
 
 Service MemorySystem::on_core(const Request& request, int passes) {
-  const int cycles = std::max(passes, 1) * memory_.bank_pass;
-  const int64_t start =
-      std::max(request.earliest,
-               load_store_.serve(request.issued, std::max(cycles, memory_.accept_interval)));
-  return {start, start + request.latency + cycles - memory_.bank_pass};
+  const double cycles = std::max(passes, 1) * memory_.bank_pass;
+  const int64_t turn =
+      memory_.separate_paths
+          ? banks_.serve(request.issued, cycles)
+          : load_store_.serve(request.issued, std::max<double>(cycles, memory_.accept_interval));
+  const int64_t start = std::max(request.earliest, turn);
+  return {start, start + request.latency +
+                     std::max(passes - 1, 0) * static_cast<int64_t>(std::ceil(memory_.bank_pass))};
+}
+
+Service MemorySystem::constants(const Request& request, int addresses) {
+  if (!memory_.separate_paths) return on_core(request, addresses);
+  return {request.earliest, request.earliest + request.latency + std::max(addresses - 1, 0)};
 }
 
 Service MemorySystem::through_caches(const Request& request, const Transfer& transfer) {

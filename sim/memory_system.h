@@ -29,8 +29,9 @@ class MemorySystem {
   // `busy_cores` share L2 and DRAM. `shared_bytes` is what the resident groups hold.
   MemorySystem(const Target& target, int busy_cores, int64_t shared_bytes);
 
-  // Shared memory, the constant cache or a shuffle.
+  // Shared memory or a shuffle.
   Service on_core(const Request& request, int passes);
+  Service constants(const Request& request, int addresses);
 
   struct Transfer {
     absl::Span<const LineRequest> lines;
@@ -66,6 +67,7 @@ class MemorySystem {
   Cache l1_;
   Cache l2_;
   Server load_store_;
+  Server banks_;  // Where they have a path of their own.
   Server sampler_;
   Server l2_port_;
   Server dram_port_;

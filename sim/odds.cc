@@ -45,8 +45,9 @@ int slope(uint64_t table, size_t index) {
   return int{rises} - int{falls};
 }
 
-// The same for a source of an instruction whose result is a predicate.
-int slope(const Instruction& inst, size_t index) {
+// The same for a source of an instruction whose result is a predicate or a mask.
+template <typename IsZero>
+int slope(const Instruction& inst, size_t index, const IsZero& is_zero) {
   switch (inst.opcode) {
     case Opcode::Phi:
     case Opcode::Mov:
@@ -54,13 +55,22 @@ int slope(const Instruction& inst, size_t index) {
     case Opcode::Or:
     case Opcode::VoteAny:
     case Opcode::VoteAll:
+    case Opcode::Ballot:
+    case Opcode::LaneBit:
     case Opcode::ReadFirst: return 1;
-    case Opcode::Select: return index > 0 ? 1 : 0;
+    case Opcode::Select:
+      if (index > 0) return 1;
+      return int{is_zero(inst.sources[2])} - int{is_zero(inst.sources[1])};
     case Opcode::Xor:
-      if (inst.sources.size() != 2 || !inst.sources[1 - index].is_immediate()) return 0;
-      return inst.sources[1 - index].bits == 0 ? 1 : -1;
+      // As a negation: against true, or against the mask of the active lanes.
+      return inst.sources.size() == 2 && is_zero(inst.sources[1 - index]) ? 1 : -1;
     case Opcode::Lop3: return index < 3 ? slope(inst.sources[3].bits, index) : 0;
     case Opcode::ICmp:
+      // A mask, or a predicate kept in a word, is tested against a constant.
+      if (index == 0 && (inst.condition == Condition::Ne || inst.condition == Condition::Eq)) {
+        return (inst.condition == Condition::Ne) == is_zero(inst.sources[1]) ? 1 : -1;
+      }
+      [[fallthrough]];
     case Opcode::FCmp:
     case Opcode::DCmp: return index == 2 && inst.combine != Combine::Xor ? 1 : 0;
     default: return 0;
@@ -86,15 +96,25 @@ IndexVector<ValueId, Odds> find_odds(const Kernel& kernel, const Cfg& cfg,
                                      const IndexVector<ValueId, Definition>& definitions) {
   IndexVector<ValueId, Odds> odds(kernel.values.size(), kEven);
   std::vector<std::pair<const Operand*, Odds>> work;
+  const auto is_zero = [&](const Operand& operand) {
+    const Instruction* move =
+        operand.is_values() ? &kernel[definitions[operand.value()].inst] : nullptr;
+    return (move != nullptr && move->opcode == Opcode::Mov ? move->sources[0] : operand) ==
+           Operand::immediate(0);
+  };
   const auto want = [&](const Operand& wanted, Odds chance) {
     for (work = {{&wanted, chance}}; !work.empty();) {
       const auto [operand, its_odds] = work.back();
       work.pop_back();
       if (!operand->is_values() || odds[operand->value()] != kEven) continue;
-      const Odds result = odds[operand->value()] = flipped(its_odds, operand->invert);
+      Odds result = odds[operand->value()] = flipped(its_odds, operand->invert);
       const Instruction& inst = kernel[definitions[operand->value()].inst];
+      // A mask is skipped only if it is empty, and the lanes left out may have a side of their own.
+      if (inst.opcode == Opcode::Ballot && (result == kAlways || result == kNever)) {
+        result = flipped(kMostLanes, result == kNever);
+      }
       for (size_t i = 0; i < inst.sources.size(); ++i) {
-        const int way = slope(inst, i);
+        const int way = slope(inst, i, is_zero);
         if (way != 0) work.emplace_back(&inst.sources[i], flipped(result, way < 0));
       }
     }
@@ -110,8 +130,10 @@ IndexVector<ValueId, Odds> find_odds(const Kernel& kernel, const Cfg& cfg,
       if (chance != kEven && certain != loops) want(last->sources[0], chance);
     }
   }
-  for (const Instruction& inst : kernel.instructions) {
-    if (inst.guarded() && !inst.accesses.empty()) want(inst.guard, kAlways);
+  for (const Block& block : kernel.blocks) {
+    for (const InstId id : block.instructions) {
+      if (kernel[id].guarded() && !kernel[id].accesses.empty()) want(kernel[id].guard, kAlways);
+    }
   }
   return odds;
 }

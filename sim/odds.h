@@ -13,6 +13,7 @@ namespace bench_sched {
 using Odds = uint8_t;
 inline constexpr Odds kNever = 0;
 inline constexpr Odds kEven = 4;
+inline constexpr Odds kMostLanes = 6;  // Drawn for each lane; always, if the lanes must agree.
 inline constexpr Odds kMostly = 7;
 inline constexpr Odds kAlways = 8;
 

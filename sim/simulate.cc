@@ -67,8 +67,8 @@ class Runner {
       : plan_(*work.plan), program_(program, plan_.slice(), plan_.target()), options_(options) {
     const Target& target = plan_.target();
     const Footprint footprint = {
-        static_cast<int64_t>(plan_.launch().block.count()), program.registers[RegFile::Vector],
-        program.registers[RegFile::Uniform],
+        static_cast<int64_t>(plan_.launch().block.count()),
+        vector_footprint(target, program.registers), program.registers[RegFile::Uniform],
         int64_t{program.code.shared_bytes} + plan_.launch().dynamic_shared};
     if (const absl::Status fits = check_fits(target, footprint); !fits.ok()) {
       fail(program.code.file.empty() ? program.code.name : program.code.file, ": ", fits.message());

@@ -7,6 +7,7 @@
 
 #include "ir/evaluate.h"
 #include "ir/liveness.h"
+#include "sim/unfold.h"
 
 namespace bench_sched {
 namespace {
@@ -15,6 +16,7 @@ using Kind = SliceOp::Kind;
 
 Kind kind_of(const Instruction& inst) {
   if (inst.opcode == Opcode::Phi) return Kind::Phi;
+  if (settles_mask(inst)) return Kind::Settle;
   if (!inst.accesses.empty()) return Kind::Access;
   if (!inst.tied.empty() && !inst.guarded()) return Kind::Opaque;  // A partial write.
   if (inst.opcode == Opcode::ReadSpecial && !inst.sources.empty()) return Kind::Special;
@@ -239,7 +241,6 @@ class Slicer {
     for (const InstId id : kernel_[block].instructions) {
       if (kernel_[id].opcode != Opcode::Phi) flush();
       lower(id, later);
-      if (info(kernel_[id].opcode).timing != TimingClass::Free) ++block_->instructions;
     }
     flush();
     slice_.scratch_slots = std::max(slice_.scratch_slots, scratch_);
@@ -282,11 +283,18 @@ class Slicer {
 }  // namespace
 
 Slice::Slice(const Kernel& sliced)
-    : kernel(sliced),
+    : unfolded(unfold(sliced)),
+      kernel(unfolded ? *unfolded : sliced),
       cfg(sliced),
       blocks(sliced.blocks.size()),
-      first_access(sliced.instructions.size()) {
+      first_access(kernel.instructions.size()) {
   Slicer(*this).run();
+  first_access.resize(sliced.instructions.size());
+  for (const BlockId block : sliced.blocks.ids()) {
+    blocks[block].instructions = std::ranges::count_if(sliced[block].instructions, [&](InstId id) {
+      return info(sliced[id].opcode).timing != TimingClass::Free;
+    });
+  }
 }
 
 int loop_line(const Slice& slice, LoopId loop) {

@@ -4,6 +4,7 @@
 #include <absl/container/inlined_vector.h>
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "ir/cfg.h"
@@ -47,7 +48,8 @@ struct SliceOp {
     Phi,       // A source for each predecessor.
     Choose,    // The first source where `test` holds, else the second.
     Copy,
-    Keep,  // Copies the active lanes alone: others have left a loop with an earlier value.
+    Settle,  // A copy without the doubts that only a branch should see.
+    Keep,    // Copies the active lanes alone: others have left a loop with an earlier value.
     Special,
     CrossLane,
     Opaque,  // Its results cannot be known.
@@ -92,7 +94,8 @@ struct ConstantWord {
 struct Slice {
   explicit Slice(const Kernel& sliced);
 
-  const Kernel& kernel;
+  std::unique_ptr<const Kernel> unfolded;
+  const Kernel& kernel;  // The unfolded one, if there is one.
   Cfg cfg;
   IndexVector<BlockId, SliceBlock> blocks;
   IndexVector<InstId, uint32_t> first_access;  // Counted from the start of its block.

@@ -48,7 +48,13 @@ uint64_t WaveState::draw(const Guess& guess) {
 
 LaneMask WaveState::decide(const Guess& guess) {
   const uint64_t bits = draw(guess);
-  if (guess.odds == kEven && guess.uniformity == Uniformity::Lane) return bits & active;
+  if (guess.uniformity == Uniformity::Lane) {
+    if (guess.odds == kEven) return bits & active;
+    if (guess.odds == kMostLanes) return (bits | mix(bits)) & active;
+    if (guess.odds == kAlways - kMostLanes) return bits & mix(bits) & active;
+  } else if (guess.odds == kMostLanes || guess.odds == kAlways - kMostLanes) {
+    return guess.odds == kMostLanes ? active : 0;
+  }
   return bits % kAlways < guess.odds ? active : 0;
 }
 
@@ -69,6 +75,10 @@ void WaveState::run(const SliceOp& op, absl::Span<const Arrival> arrivals) {
       if (active != live) return at[op.results[0]].blend(at[op.sources[0]], active, width);
       [[fallthrough]];
     case SliceOp::Kind::Copy: return at[op.results[0]].assign(at[op.sources[0]], width);
+    case SliceOp::Kind::Settle:
+      // A mask that is not known lets every lane through.
+      return at[op.results[0]].set_uniform(
+          (at[op.sources[0]].doubts & kUnknown) != 0 ? ~0U : at[op.sources[0]][0], 0);
     case SliceOp::Kind::Choose: return choose(op);
     case SliceOp::Kind::Special: return read_special(op);
     case SliceOp::Kind::CrossLane: return cross_lanes(op);
@@ -154,6 +164,11 @@ void WaveState::cross_lanes(const SliceOp& op) {
     case Opcode::VoteAny: return result.set_uniform(votes() != 0 ? kTrue : 0, doubts);
     case Opcode::VoteAll: return result.set_uniform(votes() == active ? kTrue : 0, doubts);
     case Opcode::ReadFirst: return result.set_uniform(source[std::countr_zero(active)], doubts);
+    case Opcode::LaneBit: {
+      const Lanes& high = (*this)[op.sources.size() > 1 ? op.sources[1] : Slot()];
+      return result.set_predicate(LaneMask{high[0]} << 32 | source[0], active,
+                                  source.doubts | high.doubts, width);
+    }
     case Opcode::Ballot:
       for (size_t i = 0; i < op.results.size(); ++i) {
         (*this)[op.results[i]].set_uniform(i < 2 ? votes() >> (32 * i) : 0, doubts);

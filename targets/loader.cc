@@ -9,6 +9,7 @@
 #include <cmath>
 #include <set>
 
+#include "ir/program.h"
 #include "support/hash.h"
 #include "support/text.h"
 #include "targets/settings.h"
@@ -132,22 +133,39 @@ void read_core(Reader& in, Target& target) {
     in.refuse("core.wave_slots", "must be a multiple of core.simds");
   }
   target.group_slots = in.integer("core.group_slots", 1, 1024);
+  target.barrier_slots = in.integer("core.barrier_slots", 1, 1024, target.group_slots);
+  target.issue_interval = in.integer("core.issue_interval", 1, 64, 1);
   target.max_threads = in.integer("core.max_threads", 1, 65536);
   target.registers_per_lane = in.integer("core.registers_per_lane", 8, 65536);
   target.register_granule = in.integer("core.register_granule", 1, 256);
   target.shared_bytes = in.integer("core.shared_kib", 0, 1 << 16) * 1024;
   target.shared_granule = in.integer("core.shared_granule", 1, 1 << 16);
   target.shared_reserved = in.integer("core.shared_reserved", 0, 1 << 16, 0);
+  target.max_shared = std::min(target.shared_bytes - target.shared_reserved,
+                               in.integer("core.max_shared_kib", 0, 1 << 16, 1 << 16) * 1024);
+  target.accumulator_offset = in.integer("core.accumulator_offset", 0, 64, 0);
+  target.llvm_occupancy =
+      in.has("occupancy.rule") &&
+      in.choice("occupancy.rule", in.text("occupancy.rule"), {"hardware", "llvm"}) == 1;
+  for (int waves = 1; waves <= kMaxWavesPerSimd; ++waves) {
+    const int most = in.integer(StrCat("occupancy.llvm_uniform_registers.", waves), 0, 1024, 0);
+    if (most > 0) target.llvm_uniform_steps.emplace_back(waves, most);
+  }
 }
 
 void read_files(Reader& in, Target& target) {
   for (const RegFile file : all_of_enum<RegFile>()) {
+    if (file == RegFile::State) continue;
     const std::string table = StrCat("registers.", name_of(file), ".");
     RegisterFile& out = target.files[file];
     out.capacity = file == RegFile::Vector ? in.integer(table + "capacity", 4, 1024)
                                            : in.integer(table + "capacity", 0, 1024, 0);
     out.reserved = in.integer(table + "reserved", 0, 64, 0);
     out.max_alignment = in.power_of_two(table + "max_alignment", 1, 64, 1);
+    if (file == RegFile::Uniform) {
+      out.per_simd = in.integer(table + "per_simd", 0, 65536, 0);
+      out.granule = in.integer(table + "granule", 1, 256, 1);
+    }
     out.spill_weight = in.integer(table + "spill_weight", 0, 10'000, 0);
     const std::string key = table + "spills_to";
     if (in.has(key)) out.spills_to = RegFile(in.choice(key, in.text(key), names_of<RegFile>()));
@@ -188,6 +206,21 @@ void read_timing(Reader& in, Target& target, TimingClass timing,
   out.in_order = in.flag(table + "in_order", out.in_order);
   out.read_latency = in.integer(table + "read_latency", 0, kLongestTime, out.read_latency);
   out.work = in.integer(table + "work", 0, 1 << 24, out.work);
+  const auto counters = [&](const std::string& key, uint8_t mask) {
+    if (!in.has(key)) return mask;
+    mask = 0;
+    for (const std::string& name : in.get<std::vector<std::string>>(key, "a list", {})) {
+      mask |= 1U << in.choice(key, name, in.tables("scoreboard.limits."));
+    }
+    return mask;
+  };
+  out.counters = counters(table + "counters", out.counters);
+  out.store_counters = counters(table + "store_counters",
+                                in.has(table + "counters") ? out.counters : out.store_counters);
+  if (target.scoreboard.kind == Scoreboard::Kind::InOrderCounters && out.variable &&
+      out.counters == 0) {
+    in.refuse(table + "counters", "must name a counter, since the class is variable");
+  }
   if (!in.has(table + "units")) return;
   out.units.clear();
   for (const std::string& name : in.get<std::vector<std::string>>(table + "units", "a list", {})) {
@@ -218,9 +251,23 @@ void read_timings(Reader& in, Target& target) {
   };
   target.forwarding = {cycles("other_unit"), cycles("to_memory"), cycles("to_guard"),
                        cycles("uniform_to_vector"), cycles("uniform_to_memory")};
-  target.scoreboard = {in.integer("scoreboard.counters", 1, 8),
-                       in.integer("scoreboard.max_stall", 1, 255),
-                       in.integer("scoreboard.counter_delay", 0, 15)};
+}
+
+void read_scoreboard(Reader& in, Target& target) {
+  Scoreboard& out = target.scoreboard;
+  for (const std::string& name : in.tables("scoreboard.limits.")) {
+    out.limits.push_back(in.integer("scoreboard.limits." + name, 1, kLargestCount));
+  }
+  if (out.limits.size() > kMaxInOrderCounters)
+    in.refuse("scoreboard.limits", "may have at most ", kMaxInOrderCounters, " counters");
+  if (!out.limits.empty()) {
+    out = {Scoreboard::Kind::InOrderCounters, out.limits, static_cast<int>(out.limits.size()),
+           UINT8_MAX};
+    return;
+  }
+  out.counters = in.integer("scoreboard.counters", 1, kMaxCounters);
+  out.max_stall = in.integer("scoreboard.max_stall", 1, UINT8_MAX);
+  out.counter_delay = in.integer("scoreboard.counter_delay", 0, 15);
 }
 
 void read_memory(Reader& in, Target& target) {
@@ -232,7 +279,8 @@ void read_memory(Reader& in, Target& target) {
   memory.sector_bytes =
       in.power_of_two("memory.sector_bytes", memory.line_bytes / 8, memory.line_bytes);
   memory.banks = in.power_of_two("memory.banks", 1, 64);
-  memory.bank_pass = in.integer("memory.bank_pass", 1, 1000);
+  memory.bank_pass = in.real("memory.bank_pass", 0.125, 1000);
+  memory.separate_paths = in.flag("memory.separate_paths");
   memory.accept_interval = in.integer("memory.accept_interval", 1, 1000);
   memory.pending_lines = in.integer("memory.pending_lines", 1, 65536);
   memory.texels_per_cycle = in.integer("memory.texels_per_cycle", 1, 1024, 1);
@@ -271,6 +319,25 @@ Setting overriding(const Override& change) {
   return setting;
 }
 
+// A table such as [wave64] holds what differs at that wave size.
+absl::Status choose_wave_size(string_view name, Settings& settings, const Settings& changes,
+                              int wanted) {
+  const auto size_in = [](const Settings& all) {
+    const auto found = all.find("core.wave_size");
+    const double* size = found == all.end() ? nullptr : std::get_if<double>(&found->second.value);
+    return size == nullptr ? 0 : *size;
+  };
+  const double size = wanted != 0 ? wanted : size_in(changes);
+  const std::string table = StrCat("wave", size, ".");
+  for (const auto& [key, setting] : Settings(settings)) {
+    if (absl::StartsWith(key, table)) settings[key.substr(table.size())] = setting;
+    if (absl::StartsWith(key, "wave") && absl::ascii_isdigit(key[4])) settings.erase(key);
+  }
+  const double found = size_in(changes) != 0 ? size_in(changes) : size_in(settings);
+  if (wanted == 0 || found == wanted) return absl::OkStatus();
+  return error("the code is for waves of ", wanted, " lanes, and those of ", name, " have ", found);
+}
+
 // "sm_" and 90 of "sm_90a".
 std::pair<string_view, int64_t> family_and_number(string_view name) {
   const size_t start = std::min(name.find_first_of("0123456789"), name.size());
@@ -281,21 +348,26 @@ std::pair<string_view, int64_t> family_and_number(string_view name) {
 
 }  // namespace
 
-absl::StatusOr<Target> load_target(string_view name, absl::Span<const Override> overrides) {
+absl::StatusOr<Target> load_target(string_view name, absl::Span<const Override> overrides,
+                                   int wave_size) {
   ASSIGN_OR_RETURN(Settings settings, read_settings(name));
+  Settings changes;
   for (const Override& change : overrides) {
-    settings[absl::AsciiStrToLower(change.first)] = overriding(change);
+    changes[absl::AsciiStrToLower(change.first)] = overriding(change);
   }
+  RETURN_IF_ERROR(choose_wave_size(name, settings, changes, wave_size));
+  for (const auto& [key, setting] : changes) settings[key] = setting;
   return catch_failure([&] {
     Reader in(name, settings);
-    Target target{std::string(name), in.text("architecture"), in.text("product"),
-                  in.text("summary"), hash_of(settings)};
+    Target target{std::string(name),  in.text("architecture"), in.text("product"),
+                  in.text("summary"), in.text("dialect"),      hash_of(settings)};
     if (absl::EqualsIgnoreCase(name, kDefaultTarget)) target.name = target.architecture;
     for (const std::string& builtin : target_names()) {
       if (absl::EqualsIgnoreCase(name, builtin)) target.name = builtin;
     }
     read_core(in, target);
     read_files(in, target);
+    read_scoreboard(in, target);
     read_timings(in, target);
     read_memory(in, target);
     in.check_complete();

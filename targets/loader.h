@@ -20,7 +20,9 @@ inline constexpr char kDefaultTarget[] = "default";
 using Override = std::pair<std::string, std::string>;
 
 // `name` is an architecture, a product or the path of a TOML file.
-absl::StatusOr<Target> load_target(string_view name, absl::Span<const Override> overrides = {});
+// A `wave_size` other than 0 and the target's own must be one for which it has a table.
+absl::StatusOr<Target> load_target(string_view name, absl::Span<const Override> overrides = {},
+                                   int wave_size = 0);
 
 // The built-in architectures and products, sorted.
 std::vector<std::string> target_names();

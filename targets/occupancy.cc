@@ -7,6 +7,8 @@
 namespace bench_sched {
 namespace {
 
+constexpr int64_t kNoLimit = INT32_MAX;
+
 int64_t waves_in_group(const Target& target, int64_t threads) {
   return ceil_div(std::max<int64_t>(threads, 1), target.wave_size);
 }
@@ -15,6 +17,24 @@ int64_t waves_in_group(const Target& target, int64_t threads) {
 int waves_in_register_files(const Target& target, int registers) {
   const int granted = round_up(std::max(registers, 1), target.register_granule);
   return target.simds * (target.registers_per_lane / granted);
+}
+
+int most_registers(const Target& target) {
+  PerFile<int> all;
+  all[RegFile::Vector] = target.max_registers();
+  all[RegFile::Accumulator] = target.files[RegFile::Accumulator].capacity;
+  return vector_footprint(target, all);
+}
+
+int64_t waves_in_uniform_files(const Target& target, int registers) {
+  const RegisterFile& file = target.files[RegFile::Uniform];
+  if (registers > file.capacity + file.reserved) return 0;
+  if (file.per_simd == 0) return kNoLimit;
+  int waves = file.per_simd / round_up(std::max(registers, 1), file.granule);
+  for (const auto& [step, most] : target.llvm_uniform_steps) {
+    if (target.llvm_occupancy && registers <= most) waves = std::max(waves, step);
+  }
+  return int64_t{target.simds} * waves;
 }
 
 // The most registers with which so many waves fit on a core.
@@ -33,39 +53,47 @@ const char* name_of(Limit limit) {
 }
 
 Occupancy occupancy(const Target& target, const Footprint& footprint) {
-  constexpr int64_t kNoLimit = INT64_MAX;
   const int64_t waves = waves_in_group(target, footprint.threads);
-  const int64_t shared =
-      round_up(footprint.shared_bytes + target.shared_reserved, target.shared_granule);
-  const RegisterFile& uniform = target.files[RegFile::Uniform];
+  const int64_t shared = round_up(footprint.shared_bytes + target.shared_reserved,
+                                  target.llvm_occupancy ? 1 : target.shared_granule);
+  // LLVM's rule lets registers hold part of a group.
+  const auto in_files = [&](int64_t held) {
+    return target.llvm_occupancy && held >= waves ? held : round_down(held, waves);
+  };
 
-  EnumArray<Limit, int64_t> groups;
-  groups[Limit::Threads] = footprint.threads > target.max_threads ? 0 : kNoLimit;
-  groups[Limit::WaveSlots] = target.wave_slots / waves;
-  groups[Limit::GroupSlots] = target.group_slots;
-  groups[Limit::Registers] = footprint.registers > target.max_registers()
-                                 ? 0
-                                 : waves_in_register_files(target, footprint.registers) / waves;
-  groups[Limit::UniformRegisters] =
-      footprint.uniform_registers > uniform.capacity + uniform.reserved ? 0 : kNoLimit;
-  groups[Limit::Shared] = shared == 0 ? kNoLimit : target.shared_bytes / shared;
+  EnumArray<Limit, int64_t> most;  // Waves.
+  most[Limit::Threads] = footprint.threads > target.max_threads ? 0 : kNoLimit;
+  most[Limit::WaveSlots] = round_down<int64_t>(target.wave_slots, waves);
+  most[Limit::GroupSlots] =
+      waves * (waves > 1 ? std::min(target.group_slots, target.barrier_slots) : target.group_slots);
+  most[Limit::Registers] = footprint.registers > most_registers(target)
+                               ? 0
+                               : in_files(waves_in_register_files(target, footprint.registers));
+  most[Limit::UniformRegisters] =
+      in_files(waves_in_uniform_files(target, footprint.uniform_registers));
+  most[Limit::Shared] = footprint.shared_bytes > target.max_shared ? 0
+                        : shared == 0 ? kNoLimit
+                                      : waves * (target.shared_bytes / shared);
 
-  const int64_t* least = std::ranges::min_element(groups);
-  const auto resident = static_cast<int>(*least * waves);
-  return {static_cast<int>(*least), resident, ceil_div(resident, target.simds),
-          static_cast<Limit>(least - groups.begin())};
+  const int64_t* least = std::ranges::min_element(most);
+  const auto resident = static_cast<int>(*least);
+  return {static_cast<int>(*least / waves), resident, ceil_div(resident, target.simds),
+          static_cast<Limit>(least - most.begin())};
 }
 
 std::optional<Footprint> next_step(const Target& target, const Footprint& footprint) {
   const int groups = occupancy(target, footprint).groups + 1;
+  const int64_t waves = waves_in_group(target, footprint.threads) * groups;
   const RegisterFile& uniform = target.files[RegFile::Uniform];
   const int shared =
       round_down(target.shared_bytes / groups, target.shared_granule) - target.shared_reserved;
-  const Footprint cut = {
+  Footprint cut = {
       footprint.threads,
-      std::min(footprint.registers, group_register_limit(target, footprint.threads, groups)),
+      std::min({footprint.registers, most_registers(target), registers_for_waves(target, waves)}),
       std::min(footprint.uniform_registers, uniform.capacity + uniform.reserved),
-      std::clamp<int64_t>(shared, 0, footprint.shared_bytes)};
+      std::clamp<int64_t>(std::min(shared, target.max_shared), 0, footprint.shared_bytes)};
+  while (cut.uniform_registers > 0 && waves_in_uniform_files(target, cut.uniform_registers) < waves)
+    --cut.uniform_registers;
   if (occupancy(target, cut).groups < groups) return std::nullopt;
   return cut;
 }
@@ -83,8 +111,8 @@ absl::Status check_fits(const Target& target, const Footprint& footprint) {
       return error(start, "may have ", target.files[RegFile::Uniform].capacity,
                    " uniform registers for each wave, not ", footprint.uniform_registers);
     case Limit::Shared:
-      return error(start, "may have ", target.shared_bytes - target.shared_reserved,
-                   " bytes of shared memory, not ", footprint.shared_bytes);
+      return error(start, "may have ", target.max_shared, " bytes of shared memory, not ",
+                   footprint.shared_bytes);
     default:
       return error(start, "may have ",
                    std::min(target.max_threads, target.wave_slots * target.wave_size),

@@ -11,7 +11,7 @@ namespace bench_sched {
 // What one group needs.
 struct Footprint {
   int64_t threads = 0;
-  int registers = 0;
+  int registers = 0;  // vector_footprint().
   int uniform_registers = 0;
   int64_t shared_bytes = 0;
 };

@@ -11,6 +11,21 @@ int RegisterFile::alignment(size_t words) const {
   return std::min(static_cast<int>(std::bit_ceil(words)), max_alignment);
 }
 
+int vector_footprint(const Target& target, const PerFile<int>& registers) {
+  const int vector = registers[RegFile::Vector];
+  const int accumulators = registers[RegFile::Accumulator];
+  if (target.accumulator_offset == 0 || accumulators == 0) return std::max(vector, accumulators);
+  return round_up(vector, target.accumulator_offset) + accumulators;
+}
+
+uint8_t raised_counters(const Target& target, const Kernel& kernel, const Instruction& inst) {
+  const bool stores = inst.results.empty() && !inst.accesses.empty() && inst.accesses[0].writes();
+  const Timing& timing = target.timing(kernel, inst);
+  const uint8_t own = stores ? timing.store_counters : timing.counters;
+  const bool generic = !inst.accesses.empty() && inst.accesses[0].space == Space::Generic;
+  return generic ? own | target.timings[TimingClass::Shared].counters : own;
+}
+
 int issue_interval(const Target& target, const Kernel& kernel, const Instruction& inst) {
   const Timing& timing = target.timing(kernel, inst);
   if (timing.work == 0 || inst.work == 0) return timing.interval;
@@ -34,8 +49,8 @@ int fixed_latency(const Target& target, const Kernel& kernel, const Instruction&
   int latency = result_latency(target, kernel, producer);
 
   const bool guards = (consumer.guarded() && consumer.guard.value() == value) ||
-                      (consumer.opcode == Opcode::Branch && consumer.sources[0].is_values() &&
-                       consumer.sources[0].value() == value);
+                      (consumer.opcode == Opcode::Branch && !consumer.sources.empty() &&
+                       consumer.sources[0].is_values() && consumer.sources[0].value() == value);
   const bool to_memory = !consumer.accesses.empty();
   if (guards) latency = std::max(latency, forwarding.to_guard);
   if (to_memory) latency = std::max(latency, forwarding.to_memory);

@@ -13,11 +13,15 @@ namespace bench_sched {
 inline constexpr int kMaxUnits = 16;
 inline constexpr int kMaxSimds = 16;
 inline constexpr int kMaxWavesPerSimd = 32;
+inline constexpr int kLargestCount = 63;  // Of an in-order counter.
 
 struct RegisterFile {
   int capacity = 0;  // What a wave may allocate. 0: the target has no such file.
   int reserved = 0;  // Counted as used, beyond the capacity.
   int max_alignment = 1;
+  int per_simd =
+      0;  // For the uniform file, what the waves of a SIMD share; 0 if that never limits.
+  int granule = 1;
   std::optional<RegFile> spills_to;  // None: to memory.
   int spill_weight = 0;              // A scheduler's price for one value too many.
 
@@ -39,7 +43,10 @@ struct Timing {
   bool variable = false;   // A counter must guard its results, and its sources.
   bool in_order = false;   // A wave's instructions of this class finish in the order of issue.
   int read_latency = 0;    // From its unit's start until a variable one has read its sources.
-  int work = 0;            // The Instruction::work for which a matrix class's figures hold.
+  uint8_t counters = 0;    // The in-order counters that it raises, a bit each;
+  uint8_t store_counters =
+      0;         // and those that it raises instead if it writes memory and has no result.
+  int work = 0;  // The Instruction::work for which a matrix class's figures hold.
 
   bool available() const { return latency > 0; }
 };
@@ -54,6 +61,16 @@ struct Forwarding {
 };
 
 struct Scoreboard {
+  enum class Kind : uint8_t {
+    // Any instruction may raise any counter, and wait until some are 0.
+    SharedCounters,
+    // An instruction's class says which counters it raises, and a wait instruction awaits them.
+    // Sources are read at issue. Stall counts stand for the hardware's own interlock.
+    InOrderCounters,
+  };
+  Kind kind = Kind::SharedCounters;
+  std::vector<int>
+      limits;  // For each in-order counter, its most. Issue stalls until there is room.
   int counters = 0;
   int max_stall = 0;
   int counter_delay = 0;  // A waiter issues at least so long after the instruction that raised it.
@@ -70,10 +87,11 @@ struct Memory {
   int line_bytes = 0;
   int sector_bytes = 0;
   int banks = 0;            // Of shared memory, each a word wide.
-  int bank_pass = 0;        // Cycles for one pass over the banks.
+  double bank_pass = 0;     // Cycles for one pass over the banks.
   int accept_interval = 0;  // The core takes one memory instruction in so many cycles.
   int pending_lines = 0;    // Requests that a core may have on their way beyond L1.
   int texels_per_cycle = 0;
+  bool separate_paths = false;   // Shared memory and constants do not pass through L1.
   bool l1_holds_shared = false;  // Shared memory is carved out of l1.bytes.
   CacheLevel l1;
   CacheLevel l2;
@@ -88,24 +106,34 @@ struct Target {
   std::string architecture;
   std::string product;
   std::string summary;
-  uint64_t hash = 0;  // Of every setting, and so not of the name.
+  std::string dialect;  // Whose instructions it runs.
+  uint64_t hash = 0;    // Of every setting, and so not of the name.
 
   int cores = 0;
   double clock_mhz = 0;
   int wave_size = 0;
   int simds = 0;
   WavePolicy policy = WavePolicy::Oldest;
-  int group_launch = 0;  // From a group's end to the first issue of the one that takes its place.
+  int issue_interval = 1;  // The least time between two issues of one wave.
+  int group_launch = 0;    // From a group's end to the first issue of the one that takes its place.
 
   // For each core.
   int wave_slots = 0;
   int group_slots = 0;
+  int barrier_slots = 0;       // For groups of more than one wave.
   int max_threads = 0;         // For each group.
   int registers_per_lane = 0;  // The vector register file of one SIMD.
   int register_granule = 0;
   int shared_bytes = 0;
   int shared_granule = 0;
   int shared_reserved = 0;  // For each group.
+  int max_shared = 0;       // For each group.
+  // If not 0, accumulators follow a wave's vector registers in one file, at a multiple of this.
+  int accumulator_offset = 0;
+  // A compiler's upper bound, which ignores granules and does not fit whole groups into registers.
+  bool llvm_occupancy = false;
+  std::vector<std::pair<int, int>>
+      llvm_uniform_steps;  // Waves for each SIMD, and their most registers.
 
   PerFile<RegisterFile> files;
   std::vector<Unit> units;
@@ -122,6 +150,13 @@ struct Target {
     return timings[timing_class(kernel, inst)];
   }
 };
+
+// The vector registers that occupancy counts: with the accumulators, where they share a file.
+int vector_footprint(const Target& target, const PerFile<int>& registers);
+
+// The in-order counters that an instruction raises. One with a generic address raises those of
+// both spaces, and does not finish in order.
+uint8_t raised_counters(const Target& target, const Kernel& kernel, const Instruction& inst);
 
 // An instruction's own figures: its class's, scaled by its work.
 int issue_interval(const Target& target, const Kernel& kernel, const Instruction& inst);

@@ -86,7 +86,7 @@ TEST(RandomKernel, OptionsShapeIt) {
   EXPECT_NEAR(block.instructions.size(), 3000, 300);
 
   EXPECT_EQ(files_of(build("random:accumulators=2:divergence=100:reconverge=100")).size(),
-            static_cast<size_t>(RegFile::Count));
+            static_cast<size_t>(RegFile::State));
 
   const Kernel plain = build("random:loops=5:branches=5:divergence=0:guards=0");
   const Cfg cfg(plain);

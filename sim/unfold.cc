@@ -1,0 +1,229 @@
+#include "sim/unfold.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <array>
+
+#include "ir/cfg.h"
+#include "ir/liveness.h"
+#include "ir/simplify.h"
+#include "ir/ssa.h"
+
+// A masked write keeps what its register held in the other lanes, although no operand says so.
+// So values go back to being the registers that are their homes, and SSA is built anew.
+
+namespace bench_sched {
+namespace {
+
+class Unfolder {
+ public:
+  explicit Unfolder(const Kernel& kernel)
+      : input_(kernel), out_(kernel), variables_(kernel.values.size()) {}
+
+  Kernel run() && {
+    find_variables();
+    find_partial_writes();
+    for (ValueId& word : settled_) word = out_.add_value(RegFile::Uniform);
+    lanes_ = out_.add_value(RegFile::Predicate);
+    for (const BlockId block : input_.blocks.ids()) {
+      block_ = block;
+      out_[block].instructions.clear();
+      for (const InstId id : input_[block].instructions) rewrite(id);
+      if (input_.terminator(block) == nullptr) copy_for_phis();
+    }
+    out_.formulas.clear();
+    to_ssa(out_);
+    propagate_copies(out_);
+    return std::move(out_);
+  }
+
+ private:
+  void find_variables() {
+    absl::flat_hash_map<std::tuple<RegFile, Home::Kind, uint32_t>, ValueId> first;
+    for (const ValueId value : input_.values.ids()) {
+      const auto [file, home] = input_[value];
+      variables_[value] =
+          home == Home()
+              ? value
+              : first.emplace(std::tuple(file, home.kind, home.unit), value).first->second;
+      out_[value].home = {};
+    }
+  }
+
+  // The other lanes matter only to a register that is written twice, or read after its loop.
+  void find_partial_writes() {
+    const Cfg cfg(input_);
+    const auto definitions = find_definitions(input_);
+    IndexVector<ValueId, bool> written(input_.values.size());
+    partial_.resize(input_.values.size());
+    for (const BlockId block : input_.blocks.ids()) {
+      for (const InstId id : input_[block].instructions) {
+        if (input_[id].opcode == Opcode::Undef) continue;
+        for_each_use(input_[id], [&](ValueId value) {
+          const LoopId loop = cfg.loop_of(definitions[value].block);
+          if (loop.valid() && !cfg.contains(loop, block)) partial_[variables_[value]] = true;
+        });
+        for_each_def(input_[id], [&](ValueId value) {
+          if (written[variables_[value]]) partial_[variables_[value]] = true;
+          written[variables_[value]] = true;
+        });
+      }
+    }
+  }
+
+  Operand renamed(Operand operand) const {
+    for (ValueId& value : operand.values) value = variables_[value];
+    return operand;
+  }
+
+  void add(Opcode opcode, ValueId result, std::vector<Operand> sources, Operand guard = {}) {
+    out_.append(block_, {.opcode = opcode,
+                         .results = {result},
+                         .sources = std::move(sources),
+                         .guard = std::move(guard),
+                         .origin = origin_});
+  }
+
+  ValueId temporary(RegFile file) {
+    return out_.add_value(file == RegFile::State ? RegFile::Uniform : file);
+  }
+
+  // Phis whose sources are in other registers become moves. All read before any writes.
+  void copy_for_phis() {
+    if (input_[block_].successors.size() != 1) return;
+    const BlockId next = input_[block_].successors[0];
+    std::vector<std::pair<ValueId, ValueId>> moves;
+    for (const InstId id : input_[next].instructions) {
+      if (input_[id].opcode != Opcode::Phi) break;
+      const ValueId result = variables_[input_[id].results[0].value()];
+      const Operand source = renamed(input_[id].sources[input_.predecessor_index(block_, next)]);
+      if (source.is_undef() || source == Operand(result)) continue;
+      moves.emplace_back(result, temporary(out_[result].file));
+      add(Opcode::Mov, moves.back().second, {source});
+    }
+    for (const auto& [result, held] : moves) add(Opcode::Mov, result, {held});
+  }
+
+  // A word for each of the instruction's source words.
+  std::vector<Operand> source_words(const Instruction& inst) {
+    std::vector<Operand> words;
+    for (const Operand& source : inst.sources) {
+      for (const ValueId value : source.values) {
+        const bool settled = is_mask(input_, value) && inst.effect() != Effect::Terminator;
+        words.emplace_back(settled ? settled_[input_[value].home.unit] : variables_[value]);
+      }
+      if (source.is_values()) continue;
+      words.push_back(source);
+      words.back().absolute = words.back().negate = words.back().invert = false;
+    }
+    return words;
+  }
+
+  // Returns its outputs.
+  std::vector<Operand> write_out(const Kernel& formula, const std::vector<Operand>& inputs) {
+    const size_t first = out_.values.size();
+    for (const Value& value : formula.values) temporary(value.file);
+    const auto move_in = [&](ValueId& value) { value = ValueId(first + value.index); };
+    size_t next_input = 0;
+    for (const InstId id : formula[kEntry].instructions) {
+      Instruction step = formula[id];
+      for_each_use(step, move_in);
+      for_each_def(step, move_in);
+      step.origin = origin_;
+      if (step.opcode == Opcode::Exit) return step.sources;
+      if (step.opcode != Opcode::Input) {
+        out_.append(block_, std::move(step));
+        continue;
+      }
+      for_each_def(step, [&](ValueId value) {
+        // The input has the file of what it takes, so that the move can vanish.
+        const Operand& input = inputs[next_input++];
+        if (input.is_values()) out_[value].file = out_[input.value()].file;
+        add(Opcode::Mov, value, {input});
+      });
+    }
+    return {};
+  }
+
+  void rewrite(InstId id) {
+    const Instruction& inst = input_[id];
+    origin_ = inst.origin;
+    if (inst.opcode == Opcode::Phi) return;
+    // Lanes outside the mask keep what they had, even through this.
+    if (inst.opcode == Opcode::Undef && input_[inst.results[0].value()].home != Home()) return;
+    if (inst.effect() == Effect::Terminator) copy_for_phis();
+
+    const bool masked = reads_mask(input_, inst);
+    std::vector<Operand> outputs;
+    if (inst.formula.valid() || inst.opcode == Opcode::Copy) outputs = source_words(inst);
+    if (inst.formula.valid()) outputs = write_out(input_[inst.formula], outputs);
+
+    // The instruction itself gives what the outputs do not. Its results are moved into place later.
+    Instruction own = inst;
+    own.formula = {};
+    for_each_read_operand(own, [&](Operand& operand) { operand = renamed(operand); });
+    if (inst.effect() == Effect::Terminator) {
+      if (!outputs.empty()) own.sources = outputs;
+    } else if (masked && !inst.accesses.empty()) {
+      own.guard = lanes_;
+      own.tied.assign(own.results.size(), Operand());
+    } else if (!outputs.empty() && inst.accesses.empty() && inst.opcode != Opcode::Input) {
+      own.opcode = Opcode::Unknown;
+    }
+    size_t word = 0;
+    std::vector<std::pair<ValueId, Operand>> moves;
+    for_each_def(own, [&](ValueId& value) {
+      const bool known = word < outputs.size() && !outputs[word].is_undef();
+      const ValueId result = std::exchange(value, temporary(input_[value].file));
+      moves.emplace_back(result, value);
+      if (known) {
+        moves.back().second = temporary(input_[result].file);
+        add(Opcode::Mov, moves.back().second.value(), {outputs[word]});
+      }
+      ++word;
+    });
+    out_[id] = std::move(own);
+    out_[block_].instructions.push_back(id);
+
+    for (const auto& [result, source] : moves) {
+      const bool guarded =
+          masked && partial_[variables_[result]] && !is_uniform(input_[result].file);
+      add(Opcode::Mov, variables_[result], {source}, guarded ? Operand(lanes_) : Operand());
+    }
+    settle_mask(moves);
+  }
+
+  void settle_mask(const std::vector<std::pair<ValueId, Operand>>& moves) {
+    bool written = false;
+    for (const auto& [result, source] : moves) {
+      if (!is_mask(input_, result)) continue;
+      add(Opcode::Copy, settled_[input_[result].home.unit], {variables_[result]});
+      written = true;
+    }
+    if (written) add(Opcode::LaneBit, lanes_, {settled_[0], settled_[1]});
+  }
+
+  const Kernel& input_;
+  Kernel out_;
+  IndexVector<ValueId, ValueId> variables_;
+  IndexVector<ValueId, bool> partial_;
+  std::array<ValueId, kMaskRegisters> settled_;
+  ValueId lanes_;  // The mask as a predicate.
+  BlockId block_;
+  uint32_t origin_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<const Kernel> unfold(const Kernel& kernel) {
+  const bool plain = std::ranges::none_of(kernel.instructions, [&](const Instruction& inst) {
+    return inst.formula.valid() || inst.opcode == Opcode::Copy || reads_mask(kernel, inst);
+  });
+  return plain ? nullptr : std::make_unique<const Kernel>(Unfolder(kernel).run());
+}
+
+// The input's own copies have become moves.
+bool settles_mask(const Instruction& inst) { return inst.opcode == Opcode::Copy; }
+
+}  // namespace bench_sched

@@ -1,0 +1,19 @@
+// Rewrites a kernel into plain instructions that mean the same, for paths to evaluate. Formulas
+// are written out, and an execution mask becomes guards.
+#pragma once
+
+#include <memory>
+
+#include "ir/kernel.h"
+
+namespace bench_sched {
+
+// Null if the kernel is plain already. The blocks stay as they are, and each access stays in the
+// instruction with its index. Other instructions are added, and some are in no block.
+std::unique_ptr<const Kernel> unfold(const Kernel& kernel);
+
+// Whether an instruction of an unfolded kernel reads the mask for the instructions after the one
+// that wrote it. What the mask rested on decides the branch beside that write, and nothing later.
+bool settles_mask(const Instruction& inst);
+
+}  // namespace bench_sched
