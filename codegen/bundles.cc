@@ -221,14 +221,15 @@ class Bundler {
     std::vector<std::pair<ValueId, ValueId>> chains;
     for (size_t i = draft_.cfg.order().size(); i-- > 0;) {
       const std::vector<InstId>& list = draft_.code[draft_.cfg.order()[i]].instructions;
-      for (auto id = list.rbegin(); id != list.rend(); ++id) {
-        const Instruction& inst = draft_.code[*id];
+      for (size_t j = list.size(); j-- > 0;) {
+        const Instruction& inst = draft_.code[list[j]];
         if (inst.results.empty() || !draft_.is_movable(inst.results[0].value(), file_)) continue;
         const ValueId result = inst.results[0].value();
         for (const Operand& source : inst.sources) {
           if (source.values.size() != inst.results[0].values.size()) continue;
           const ValueId value = source.value();
-          if (!draft_.is_movable(value, file_) || ranges_[value].covers(ranges_.write_point(*id))) {
+          if (!draft_.is_movable(value, file_) ||
+              ranges_[value].covers(ranges_.write_point(list[j]))) {
             continue;
           }
           if (!has_gaps(value)) {

@@ -203,7 +203,7 @@ class CounterPass {
       return std::tuple(harm, apart, counter != previous, std::abs(until - distance));
     };
     int8_t best = 0;
-    for (int8_t counter = 1; counter < target_.scoreboard.counters; ++counter) {
+    for (int counter = 1; counter < target_.scoreboard.counters; ++counter) {
       if (cost(counter) < cost(best)) best = counter;
     }
     return best;

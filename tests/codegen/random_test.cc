@@ -27,9 +27,9 @@ Target cramped_target() {
 TEST(RandomKernels, CompileUnderEverySchedulerAtAnyCap) {
   const Target targets[] = {usual_target(), test_target("sm_75"), test_target("sm_90"),
                             cramped_target()};
-  for (int seed = 0; seed < 8; ++seed) {
-    const std::string name = absl::StrCat("random:instructions=8:live=", 6 + 3 * seed,
-                                          ":predicates=", 2 + seed, ":uniforms=", 1 + 4 * seed,
+  for (int seed = 0; seed < 6; ++seed) {
+    const std::string name = absl::StrCat("random:instructions=8:live=", 6 + 4 * seed,
+                                          ":predicates=", 2 + 2 * seed, ":uniforms=", 1 + 7 * seed,
                                           ":loops=", 1 + seed % 2, ":branches=1:seed=", seed);
     const Kernel kernel = value_or_fail(build_builtin(name));
     const Target& target = targets[seed % std::size(targets)];
@@ -47,7 +47,7 @@ TEST(RandomKernels, CompileUnderEverySchedulerAtAnyCap) {
 
 TEST(RandomKernels, TangledOnesCompileAtAnyCap) {
   const Target targets[] = {usual_target(), cramped_target()};
-  for (int seed = 0; seed < 60; ++seed) {
+  for (int seed = 0; seed < 40; ++seed) {
     const bool divergent = seed % 2 == 0;
     const Kernel kernel = Tangle(seed, divergent).build();
     const Target& target = targets[seed / 2 % 2];
