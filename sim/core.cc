@@ -115,6 +115,7 @@ class Core {
         simds_(target_.simds),
         groups_(std::min<int64_t>(job.resident, job.groups)),
         check_at_(job.budget / 2) {
+    result_.visits.resize(program.first.size());
     for (size_t s = 0; s < simds_.size(); ++s) connect_units(s);
     for (Group& group : groups_) {
       for (int i = 0; i < plan.waves_per_group(); ++i) {
@@ -139,7 +140,11 @@ class Core {
       if (first->next == kNoTime) break;
       run_simd(*first);
     }
+    // The run ends when what its waves left behind is done too.
+    for (const UnitState& unit : units_)
+      result_.cycles = std::max(result_.cycles, unit.own_free_at);
     result_.cycles = std::max(result_.cycles, memory_.idle_at());
+    result_.least_memory_cycles = memory_.least_cycles();
     result_.issued = issued();
     return result_;
   }
@@ -274,6 +279,7 @@ class Core {
       wave.step = &wave.path.steps()[wave.next_step++];
       wave.pc = &program_.records[program_.first[wave.step->block]];
       jumped |= wave.step->jumped;
+      ++result_.visits[wave.step->block];
     } while (wave.pc->kind == Kind::BlockEnd);
     if (jumped) hold(wave, now + branch_latency_, Stall::Branch);
     return true;
@@ -377,7 +383,10 @@ class Core {
     spill_lines_.clear();
     Coalescer(target_.memory, spill_lines_)
         .add_private(memory.offset, wave.step->lanes, memory.size, target_.wave_size);
-    return memory_.through_caches(request, {spill_lines_, private_area(wave), memory.mode});
+    return memory_.through_caches(request, {.lines = spill_lines_,
+                                            .first_line = private_area(wave),
+                                            .mode = memory.mode,
+                                            .spill = true});
   }
 
   // Waves that have ended do not count, so no path can make a barrier hang.

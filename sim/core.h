@@ -51,6 +51,8 @@ struct CoreRun {
   Progress steady_from;
   Progress steady_to;
   bool cut_short = false;
+  IndexVector<BlockId, int64_t> visits;
+  double least_memory_cycles = 0;
   double path_us = 0;
 };
 

@@ -58,7 +58,8 @@ Service MemorySystem::through_caches(const Request& request, const Transfer& tra
   const double cycles =
       std::max({static_cast<double>(memory_.accept_interval),
                 static_cast<double>(transfer.lines.size()), sectors * l1_cycles_});
-  int64_t start = std::max(request.earliest, load_store_.serve(request.issued, cycles));
+  int64_t start =
+      std::max(request.earliest, load_store_.serve(request.issued, cycles, !transfer.spill));
   if (transfer.texels > 0) {
     start = std::max(
         start, sampler_.serve(request.issued, double(transfer.texels) / memory_.texels_per_cycle));
@@ -100,23 +101,49 @@ int64_t MemorySystem::beyond_l1(int64_t time, uint64_t tag, uint32_t sectors,
     load_store_.free_at = std::max(load_store_.free_at, static_cast<double>(slot));
   }
 
-  time = l2_port_.serve(time, kSectorCounts[sectors] * l2_cycles_);
+  time = l2_port_.serve(time, kSectorCounts[sectors] * l2_cycles_,
+                        mode != Mode::Load && !transfer.spill);
   Cache::Line& line = l2_.find(tag);
   int64_t done = time + memory_.l2.latency;
   // Which lines another core has fetched is a draw, by the line alone.
   const uint32_t missing = mode == Mode::Store ? 0 : sectors & ~line.sectors;
   if (missing != 0 && float(mix(tag) % kDraws) < transfer.own_share * kDraws) {
-    const int64_t fetched = dram_port_.serve(time, kSectorCounts[missing] * dram_cycles_);
+    const int64_t fetched = to_dram(time, tag, missing, /*writes=*/false, transfer);
     line.ready = std::max(line.ready, fetched + memory_.dram_latency);
   }
   if (mode != Mode::Store) done = std::max(done, line.ready);
   // A sector is charged for its way to DRAM when it becomes dirty, not when it is evicted.
   if (const uint32_t clean = sectors & ~line.dirty; clean != 0 && mode != Mode::Load) {
-    done = std::max(done, dram_port_.serve(time, kSectorCounts[clean] * dram_cycles_));
+    done = std::max(done, to_dram(time, tag, clean, /*writes=*/true, transfer));
     line.dirty |= clean;
   }
   line.sectors |= sectors;
   return slot = done;
+}
+
+// A sector's first way from DRAM, and its first way there, are needed whatever the order. That
+// does not hold for what other cores share, nor for private memory, whose size follows occupancy.
+int64_t MemorySystem::to_dram(int64_t time, uint64_t tag, uint32_t sectors, bool writes,
+                              const Transfer& transfer) {
+  if (transfer.own_share == 1 && transfer.first_line == 0) {
+    uint16_t& moved = moved_[tag];
+    const int shift = writes ? 8 : 0;
+    dram_port_.needed += kSectorCounts[sectors & ~(moved >> shift)] * dram_cycles_;
+    // What was written need not be read.
+    moved |= sectors | sectors << shift;
+  }
+  return dram_port_.serve(time, kSectorCounts[sectors] * dram_cycles_, /*is_needed=*/false);
+}
+
+int64_t MemorySystem::idle_at() const {
+  const double served = std::max({load_store_.free_at, banks_.free_at, sampler_.free_at,
+                                  l2_port_.free_at, dram_port_.free_at});
+  return std::max(idle_at_, static_cast<int64_t>(std::ceil(served)));
+}
+
+double MemorySystem::least_cycles() const {
+  return std::max(
+      {load_store_.needed, banks_.needed, sampler_.needed, l2_port_.needed, dram_port_.needed});
 }
 
 }  // namespace bench_sched

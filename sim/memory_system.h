@@ -2,6 +2,7 @@
 // Requests come in the order of issue, and each is told at once when it will be done.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/types/span.h>
 
 #include <cstdint>
@@ -40,18 +41,23 @@ class MemorySystem {
     bool bypass_l1 = false;
     int texels = 0;
     float own_share = 1;  // Of its misses in L2, those that no other core has fetched first.
+    bool spill = false;
   };
   Service through_caches(const Request& request, const Transfer& transfer);
 
   // When all that was asked for so far is done.
-  int64_t idle_at() const { return idle_at_; }
+  int64_t idle_at() const;
+  // The time that the busiest part would need for the same accesses, in any order, without spills.
+  double least_cycles() const;
 
  private:
   // Serves one thing after another.
   struct Server {
     double free_at = 0;
+    double needed = 0;  // Of its work, what no order could spare.
     // Returns when it starts.
-    int64_t serve(int64_t time, double cycles) {
+    int64_t serve(int64_t time, double cycles, bool is_needed = true) {
+      needed += is_needed ? cycles : 0;
       const double start = std::max(free_at, static_cast<double>(time));
       free_at = start + cycles;
       return static_cast<int64_t>(start);
@@ -59,6 +65,9 @@ class MemorySystem {
   };
 
   int64_t beyond_l1(int64_t time, uint64_t tag, uint32_t sectors, const Transfer& transfer);
+
+  int64_t to_dram(int64_t time, uint64_t tag, uint32_t sectors, bool writes,
+                  const Transfer& transfer);
 
   const Memory& memory_;
   const double l1_cycles_;  // Each of these three is for one sector.
@@ -74,6 +83,8 @@ class MemorySystem {
   std::vector<int64_t> pending_;  // A ring: when each of the last requests beyond L1 is done.
   size_t next_pending_ = 0;
   int64_t idle_at_ = 0;
+  // By line, the sectors that have been read from DRAM, and above them those written to it.
+  absl::flat_hash_map<uint64_t, uint16_t> moved_;
 };
 
 }  // namespace bench_sched

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "sim/core.h"
+#include "sim/lower_bound.h"
 #include "sim/survey.h"
 #include "support/clock.h"
 #include "support/math.h"
@@ -60,6 +61,11 @@ Work survey_work(const Kernel& kernel, const Target& target, const Launch& launc
   return work;
 }
 
+struct Cycles {
+  double taken = 0;
+  double least = 0;  // By any order.
+};
+
 // Runs as much of a core's share of the grid as it takes to know its cycles.
 class Runner {
  public:
@@ -86,11 +92,14 @@ class Runner {
 
   Simulation run() {
     const double before = options_.timings ? thread_cpu_us() : 0;
-    result_.cycles = std::llround(whole_launch());
+    const Cycles launch = whole_launch();
+    result_.lower_bound = static_cast<int64_t>(launch.least);
+    // A steady state that was not typical must not carry an estimate below the work that it holds.
+    result_.cycles = std::max<int64_t>(std::llround(launch.taken), result_.lower_bound);
     if (options_.timings) result_.simulate_us = thread_cpu_us() - before - result_.path_us;
     Simulation result = result_;
     result.latency =
-        plan_.launch().grid.count() == 1 ? result.cycles : std::llround(one_round(alone_));
+        plan_.launch().grid.count() == 1 ? result.cycles : std::llround(one_round(alone_).taken);
     return result;
   }
 
@@ -115,24 +124,28 @@ class Runner {
     return instructions * double(run.steady_to.time - run.steady_from.time) / double(issued);
   }
 
+  // `run` stands for so many times its own work.
+  Cycles scaled(const CoreRun& run, double times, double taken) const {
+    return {taken, times * least_cycles(plan_, program_, run)};
+  }
+
   // Groups that are all resident from the start.
-  double one_round(CoreJob job) {
+  Cycles one_round(CoreJob job) {
     const double instructions = group_instructions_ * double(job.groups);
     if (!options_.exact && instructions > kRunLimit)
       job.budget = 2 * static_cast<int64_t>(kRunInstructions);
     const CoreRun run = run_job(job);
-    if (!run.cut_short) return double(run.cycles);
-    return double(run.steady_to.time) +
-           steady_cycles(run, instructions - double(run.steady_to.issued));
+    if (!run.cut_short) return scaled(run, 1, double(run.cycles));
+    const double rest = steady_cycles(run, instructions - double(run.steady_to.issued));
+    return scaled(run, instructions / double(run.issued), double(run.steady_to.time) + rest);
   }
 
-  double whole_launch() {
+  Cycles whole_launch() {
     const auto groups = static_cast<int64_t>(plan_.launch().grid.count());
     CoreJob job = alone_;
     job.busy_cores = static_cast<int>(std::min<int64_t>(groups, plan_.target().cores));
     job.groups = job.share = ceil_div(groups, job.busy_cores);
     job.time_paths = options_.timings;
-    if (options_.exact) return double(run_job(job).cycles);
 
     // The last, partial round is kept, since it leaves the core partly empty.
     const int64_t rounds = job.share / job.resident;
@@ -140,19 +153,25 @@ class Runner {
     const double round_instructions = group_instructions_ * job.resident;
     const int64_t affordable =
         std::max(kFewestRounds, static_cast<int64_t>(kRunInstructions / round_instructions));
-    job.groups = std::min(rounds, affordable) * job.resident + rest;
-    if (group_instructions_ * double(job.groups) <= kRunLimit) {
+    if (!options_.exact) job.groups = std::min(rounds, affordable) * job.resident + rest;
+    if (options_.exact || group_instructions_ * double(job.groups) <= kRunLimit) {
       const CoreRun run = run_job(job);
-      const double more = double(job.share - job.groups) / double(job.groups);
-      return double(run.cycles) +
-             more * std::min(double(run.cycles), steady_cycles(run, double(run.issued)));
+      const double times = double(job.share) / double(job.groups);
+      const double again = std::min(double(run.cycles), steady_cycles(run, double(run.issued)));
+      return scaled(run, times, double(run.cycles) + (times - 1) * again);
     }
 
-    double cycles = 0;
-    job.groups = job.resident;
-    if (rounds > 0) cycles += double(rounds) * (one_round(job) + plan_.target().group_launch);
-    job.groups = rest;
-    return cycles + (rest > 0 ? one_round(job) : -plan_.target().group_launch);
+    const int gap = plan_.target().group_launch;
+    Cycles sum = {.taken = -double(gap)};
+    for (const auto& [count, size] :
+         {std::pair<int64_t, int64_t>(rounds, job.resident), {1, rest}}) {
+      if (count == 0 || size == 0) continue;
+      job.groups = size;
+      const Cycles round = one_round(job);
+      sum.taken += double(count) * (round.taken + gap);
+      sum.least += double(count) * round.least;
+    }
+    return sum;
   }
 
   const PathPlan& plan_;

@@ -41,9 +41,10 @@ struct SimulationOptions {
 
 struct Simulation {
   Occupancy occupancy;
-  int64_t cycles = 0;     // The whole launch on the whole chip.
-  int64_t latency = 0;    // One group alone on a core.
-  int64_t simulated = 0;  // Wave instructions stepped through for `cycles`.
+  int64_t cycles = 0;       // The whole launch on the whole chip.
+  int64_t lower_bound = 0;  // Cycles that no order can beat.
+  int64_t latency = 0;      // One group alone on a core.
+  int64_t simulated = 0;    // Wave instructions stepped through for `cycles`.
   // Over those: every cycle of every resident wave is an issue or one of the stalls.
   int64_t wave_cycles = 0;
   PerStall<int64_t> stalls;

@@ -20,6 +20,9 @@ kernel "a kernel"
   max_threads 128
   max_registers 40
   min_groups 2
+  min_waves 3
+  wave_size 64
+  dialect amdgpu
   shared 64
   dynamic_shared
   private 16
@@ -29,17 +32,24 @@ kernel "a kernel"
   param x pointer object=x
   param n integer value=-4
   param scale float size=8 at=16
+formula twice
+  %v.a, %v.mask = input
+  %v.b = shl %v.a, 1
+  exit %v.b, _
+end
 entry:
-  %v.in:r7, %v.reused:h3 = input
+  %v.in:r7, %v.reused:h3, %s.mask:r0 = input
   %v.t = read_special thread.x ; spelling="mov.u32" source=0:12
   %u.n = iadd c[0][8], -1, -(3)
   %p.a = icmp.s32.lt.and %v.t, %u.n, !(0)
   {%v.lo, %v.hi} = imad_wide.s32 %v.t, group_size.x, c[0][0]
   {%v.d0, %v.d1} = dmul -|{%v.lo, %v.hi}|, 0.1d
-  @!%p.a %v.l = load.s8 {%v.lo, %v.hi} tied %v.in [load global object=x size=1 offset=-4 invariant bypass_l1 lanes=8 length=9]
+  @!%p.a %v.l = load.s8 {%v.lo, %v.hi} tied %v.in [load global object=x size=1 offset=-4 invariant bypass_l1 lanes=8 length=9 scopes=5 avoids=0x8000000000000000]
   %v.f = convert.f16.f32.rz.sat.early_clobber -1.5e-7f
   %v.s = sample {%v.f, %v.l}, _ [load image object=picture dimensions=2]
   %v.m = mma.2048 %v.s
+  %v.x, %s.flag:r2 = other_int.x2.glued.holds_int.holds_fp32 %v.m, %s.mask means twice
+  marker.boundary
   async_copy %v.t, %v.lo, %v.hi [load global source=1 sources=2] [store shared ordered]
   switch %v.m
   -> loop, done, done
@@ -138,6 +148,8 @@ TEST(Verifier, RefusesEachBrokenRule) {
       {"store 0, 0 [load global]\nexit", "its access is a load"},
       {"%v0 = mov 1\n@%v0 nop\nexit", "guard must be one predicate"},
       {"%v0, %u0 = undef\nexit {%v0, %u0}", "mixed files"},
+      {"formula f\nexit 1\nend\n%v0 = other_int 1 means f\nexit", "must take 1 words and give 1"},
+      {"%s0 = input\nexit", "without a register for its home"},
       {"exit\nnop", "must end its block"},
       {"nop", "must end with exit"},
       {"nop\n-> a, a\na: exit", "no branch"},

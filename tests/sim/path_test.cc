@@ -139,6 +139,82 @@ TEST(Path, FollowsGuardsSwitchesShufflesAndTables) {
   EXPECT_THAT(seen.lanes, ElementsAre(32, 28, 1, 2, 29, 32));
 }
 
+// Code that keeps its own mask, in a wave of 32: `low` lanes take one side, and the rest the other.
+std::string masked_if_else(string_view low) {
+  return StrCat(R"(param n integer
+  formula start
+    %v.t = read_special thread.x
+    exit %v.t, -1
+  end
+  formula less
+    %v.a, %v.b, %u.mask = input
+    %p.less = icmp.u32.lt %v.a, %v.b
+    %p.on = lane_bit %u.mask
+    %p.both = and %p.less, %p.on
+    %u.bits = ballot %p.both
+    exit %u.bits
+  end
+  formula others
+    %u.a, %u.b = input
+    %u.c = xor %u.a, %u.b
+    exit %u.c
+  end
+  formula none
+    %u.mask = input
+    %p.none = icmp.u32.eq %u.mask, 0
+    exit %p.none
+  end
+  formula first
+    %v.a, %u.mask = input
+    exit %v.a
+  end
+  entry:
+    %v.t:h0, %s.all:r0 = input means start
+    %v.data:h1 = load %v.t, %s.all [load global]
+    %u.all:h0 = copy %s.all
+    %u.low:h1 = other_int )",
+                low, R"(, %s.all means less
+    %s.low:r0 = copy %u.low
+    branch %s.low means none
+    -> flow, then
+  then:
+    %v.a:h2 = mov 0, %s.low means first
+    store 0, %s.low [store shared]
+    -> flow
+  flow:
+    %v.either:h2 = phi entry: _, then: %v.a
+    %s.high:r0 = other_scalar %u.all, %u.low means others
+    branch %s.high means none
+    -> done, else
+  else:
+    %v.b:h2 = mov 128, %s.high means first
+    store 0, %s.high [store shared]
+    -> done
+  done:
+    %v.address:h2 = phi flow: %v.either, else: %v.b
+    %s.again:r0 = copy %u.all
+    store %v.address, %s.again [store shared]
+    exit)");
+}
+
+TEST(Mask, AVectorWriteChangesOnlyItsLanes) {
+  const Seen parted = follow(Prepared(masked_if_else("%v.t, 5")));
+  EXPECT_THAT(parted.lanes, ElementsAre(32, 5, 27, 32));
+  EXPECT_EQ(parted.passes.back(), 2);
+  const Seen together = follow(Prepared(masked_if_else("%v.t, 32")));
+  EXPECT_THAT(together.lanes, ElementsAre(32, 32, 32));
+  EXPECT_EQ(together.passes.back(), 1);
+}
+
+TEST(Mask, AGuessRunsBothSidesAndEndsWithItsBranches) {
+  const Prepared prepared(masked_if_else("%v.data, 5"));
+  const Seen seen = follow(prepared);
+  ASSERT_EQ(seen.lanes.size(), 4);
+  EXPECT_EQ(seen.lanes[1] + seen.lanes[2], 32);
+  EXPECT_EQ(prepared.work.coverage, 1);
+  EXPECT_EQ(prepared.work.guessed_addresses, 0);
+}
+
 constexpr char kCountedLoop[] = R"(param n integer
 entry: -> loop
 loop:

@@ -31,6 +31,7 @@ Simulation Prepared::run(int register_cap, bool exact) const {
   EXPECT_EQ(std::accumulate(result.stalls.begin(), result.stalls.end(), result.simulated),
             result.wave_cycles);
   EXPECT_GE(*std::ranges::min_element(result.stalls), 0);
+  EXPECT_LE(result.lower_bound, result.cycles);
   return result;
 }
 

@@ -27,6 +27,45 @@ TEST(Occupancy, MatchesNvidiasCalculator) {
   }
 }
 
+TEST(Occupancy, LlvmsRuleMatchesLlvmAndBoundsTheHardwares) {
+  const std::string table = value_or_fail(read_text_file(TESTS_DIR "/data/occupancy_amd.csv"));
+  const std::vector<string_view> lines = absl::StrSplit(table, '\n', absl::SkipEmpty());
+  ASSERT_EQ(lines.size(), 773);
+  std::map<std::pair<string_view, int>, std::pair<Target, Target>> targets;
+  int lower = 0;
+  for (const string_view line : absl::MakeSpan(lines).subspan(1)) {
+    const std::vector<string_view> cells = absl::StrSplit(line, ',');
+    const auto number = [&](int i) { return static_cast<int>(parse_integer(cells[i]).value()); };
+    const auto [entry, added] = targets.try_emplace({cells[0], number(1)});
+    auto& [llvm, hardware] = entry->second;
+    if (added) {
+      llvm = value_or_fail(load_target(cells[0], {{"occupancy.rule", "llvm"}}, number(1)));
+      hardware = value_or_fail(load_target(cells[0], {}, number(1)));
+    }
+    const Footprint footprint = {number(2), number(3), number(4), number(5)};
+    ASSERT_EQ(occupancy(llvm, footprint).waves_per_simd, number(6)) << line;
+    ASSERT_LE(occupancy(hardware, footprint).waves_per_simd, number(6)) << line;
+    lower += occupancy(hardware, footprint).waves_per_simd < number(6) ? 1 : 0;
+  }
+  EXPECT_EQ(lower, 163);
+}
+
+TEST(Occupancy, AccumulatorsFollowTheVectorRegisters) {
+  PerFile<int> registers;
+  registers[RegFile::Vector] = 65;
+  EXPECT_EQ(vector_footprint(test_target("gfx90a"), registers), 65);
+  registers[RegFile::Accumulator] = 32;
+  EXPECT_EQ(vector_footprint(test_target("gfx90a"), registers), 100);
+}
+
+TEST(Targets, AWaveSizeNeedsItsTable) {
+  EXPECT_EQ(value_or_fail(load_target("rx6900xt", {}, 64)).timings[TimingClass::Float].interval, 2);
+  EXPECT_EQ(test_target("gfx1030", {{"core.wave_size", "64"}}).registers_per_lane, 512);
+  EXPECT_EQ(value_or_fail(load_target("gfx1030", {}, 32)).hash, test_target("gfx1030").hash);
+  EXPECT_THAT(message(load_target("gfx900", {}, 32)),
+              HasSubstr("waves of 32 lanes, and those of gfx900 have 64"));
+}
+
 TEST(Occupancy, TheNextStepIsTheLeastCutThatGainsAGroup) {
   const Target target = test_target("sm_80");
   for (int registers = 8; registers <= 255; ++registers) {
