@@ -11,13 +11,13 @@
 namespace bench_sched {
 namespace {
 
-constexpr int kRounds = 2;
 constexpr int64_t kTrialInstructions = 50'000;  // For each wave.
 constexpr int64_t kAllTrialInstructions = 20'000'000;
 constexpr uint64_t kWorkPerThread = 16;  // A size for kernels whose threads take several elements.
 
 struct Outcome {
   double score = 0;
+  double coverage = 0;
   double executed = 0;
   double lines_per_access = 0;
 };
@@ -32,7 +32,8 @@ Outcome try_launch(const std::shared_ptr<const Slice>& slice, const Target& targ
   surveyor.follow((groups / 2 + launch.grid.x / 3) % groups, 0, kTrialInstructions);
   surveyor.follow(groups - 1, plan.waves_per_group() - 1, kTrialInstructions);
   const Survey& sum = surveyor.totals();
-  return {sum.coverage + sum.lane_coverage - double(sum.unfinished), double(sum.executed),
+  return {sum.coverage + sum.lane_coverage - double(sum.unfinished),
+          sum.coverage / double(sum.waves), double(sum.executed),
           double(sum.lines) / double(std::max<int64_t>(sum.accesses, 1))};
 }
 
@@ -53,10 +54,9 @@ bool is_read(const Slice& slice, const Parameter& parameter) {
 
 }  // namespace
 
-void choose_default_integers(const Kernel& kernel, const Target& target, Launch& launch) {
-  const auto is_default = [](const Argument& a) { return a.source == Argument::Source::Default; };
-  if (std::ranges::none_of(launch.arguments, is_default)) return;
-  const auto slice = std::make_shared<const Slice>(kernel);
+double choose_default_integers(const std::shared_ptr<const Slice>& slice, const Target& target,
+                               Launch& launch) {
+  const Kernel& kernel = slice->kernel;
   const uint64_t extent =
       std::max({uint64_t{launch.grid.x} * launch.block.x, uint64_t{launch.grid.y} * launch.block.y,
                 uint64_t{launch.grid.z} * launch.block.z});
@@ -65,20 +65,24 @@ void choose_default_integers(const Kernel& kernel, const Target& target, Launch&
   };
   std::vector<size_t> open;
   for (size_t i = 0; i < launch.arguments.size(); ++i) {
-    if (!is_default(launch.arguments[i]) || !is_read(*slice, kernel.parameters[i])) continue;
+    if (launch.arguments[i].source != Argument::Source::Default ||
+        !is_read(*slice, kernel.parameters[i]))
+      continue;
     open.push_back(i);
     launch.arguments[i].bits = fitted(i, extent);
   }
-  if (open.empty()) return;
 
   Outcome best = try_launch(slice, target, launch);
   double spent = 0;
-  for (int round = 0; round < kRounds; ++round) {
+  // A stride of 0 would pass every check, so it waits until sizes and strides have had their turn.
+  // With it come the numbers of modes.
+  const std::vector<uint64_t> rounds[] = {{extent * kWorkPerThread, 1},
+                                          {extent, extent * kWorkPerThread, 1, 0, 2, 3}};
+  for (const std::vector<uint64_t>& values : rounds) {
     for (const size_t i : open) {
-      for (const uint64_t value : {extent, extent * kWorkPerThread, uint64_t{1}, uint64_t{0}}) {
+      for (const uint64_t value : values) {
         uint64_t& bits = launch.arguments[i].bits;
-        // A stride of 0 would pass every check, so 0 waits until the others have had their turn.
-        if (value == 0 && round == 0) continue;
+
         if (bits == fitted(i, value) || spent > kAllTrialInstructions) continue;
         const uint64_t before = std::exchange(bits, fitted(i, value));
         const Outcome trial = try_launch(slice, target, launch);
@@ -100,6 +104,7 @@ void choose_default_integers(const Kernel& kernel, const Target& target, Launch&
     launch.assumed.push_back(absl::StrCat(alone ? absl::StrCat(parameter.position) : parameter.name,
                                           "=", launch.arguments[i].bits));
   }
+  return best.coverage;
 }
 
 }  // namespace bench_sched

@@ -29,19 +29,19 @@ bool reads(const Kernel& kernel, Special special) {
                              [&](const Kernel& formula) { return reads(formula, special); });
 }
 
-Dim3 default_block(const Kernel& kernel, const Target& target) {
+Dim3 default_block(const Kernel& kernel, const Target& target, bool square) {
   uint32_t threads = std::min<uint32_t>(kDefaultThreads, target.max_threads);
   if (kernel.declared.max_threads != 0) {
     threads = std::min<uint32_t>(kernel.declared.max_threads, target.max_threads);
   }
-  if (!reads(kernel, Special::ThreadY)) return {threads};
+  if (!square) return {threads};
   const uint32_t rows = std::bit_floor(static_cast<uint32_t>(std::sqrt(threads)));
   return {threads / rows, rows};
 }
 
-Dim3 default_grid(const Kernel& kernel, const Target& target, const Footprint& least) {
+Dim3 default_grid(const Target& target, const Footprint& least, bool square) {
   const uint64_t groups = kDefaultRounds * target.cores * occupancy(target, least).groups;
-  if (!reads(kernel, Special::GroupY)) return {static_cast<uint32_t>(groups)};
+  if (!square) return {static_cast<uint32_t>(groups)};
   // A multiple of 8, so that rows start on whole lines.
   const uint32_t side = round_up(static_cast<uint32_t>(std::ceil(std::sqrt(groups))), 8);
   return {side, side};
@@ -115,16 +115,19 @@ std::vector<Argument> given_arguments(const Kernel& kernel, const LaunchRequest&
   return arguments;
 }
 
-Launch resolve(const Kernel& kernel, const Target& target, const LaunchRequest& request) {
+// All but the default integers.
+Launch outline(const Kernel& kernel, const Target& target, const LaunchRequest& request,
+               bool flat) {
   Launch launch{.dynamic_shared = request.dynamic_shared.value_or(0), .seed = request.seed};
   const std::optional<Dim3> block = request.block ? request.block : kernel.declared.block;
-  launch.block = block.value_or(default_block(kernel, target));
+  launch.block =
+      block.value_or(default_block(kernel, target, !flat && reads(kernel, Special::ThreadY)));
   check_block(kernel, launch.block);
   const Footprint least = {.threads = static_cast<int64_t>(launch.block.count()),
                            .shared_bytes = int64_t{kernel.shared_bytes} + launch.dynamic_shared};
   ok_or_fail(check_fits(target, least));
   const std::optional<Dim3> grid = request.grid ? request.grid : kernel.declared.grid;
-  launch.grid = grid.value_or(default_grid(kernel, target, least));
+  launch.grid = grid.value_or(default_grid(target, least, !flat && reads(kernel, Special::GroupY)));
 
   if (!grid) launch.assumed.push_back("grid=" + to_string(launch.grid));
   if (!block) launch.assumed.push_back("block=" + to_string(launch.block));
@@ -134,8 +137,21 @@ Launch resolve(const Kernel& kernel, const Target& target, const LaunchRequest& 
         "it uses dynamic shared memory, which counts as 0 bytes; give the size with --shared");
   }
   launch.arguments = given_arguments(kernel, request);
-  choose_default_integers(kernel, target, launch);
   return launch;
+}
+
+Launch resolve(const Kernel& kernel, const Target& target, const LaunchRequest& request) {
+  Launch launch = outline(kernel, target, request, /*flat=*/false);
+  Launch flat = outline(kernel, target, request, /*flat=*/true);
+  const bool has_choice = flat.grid != launch.grid || flat.block != launch.block;
+  const auto is_default = [](const Argument& a) { return a.source == Argument::Source::Default; };
+  if (!has_choice && std::ranges::none_of(launch.arguments, is_default)) return launch;
+
+  const auto slice = std::make_shared<const Slice>(kernel);
+  const double coverage = choose_default_integers(slice, target, launch);
+  // Some kernels read y only to send away every thread for which it is not 0.
+  const bool may_double = has_choice && 2 * coverage < 1;
+  return may_double && choose_default_integers(slice, target, flat) > 2 * coverage ? flat : launch;
 }
 
 }  // namespace

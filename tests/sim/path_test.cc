@@ -263,6 +263,17 @@ TEST(Unknowns, DefaultsLetEveryThreadPassItsBoundsCheck) {
               ElementsAre("grid=1968", "block=256", HasSubstr("0="), "1=1", HasSubstr("2=")));
 }
 
+TEST(Unknowns, TheLaunchIsSquareUnlessTheKernelWantsOneRow) {
+  const auto grid = [](string_view test) {
+    const Kernel kernel = parse_kernel(StrCat("%v.y = read_special group.y\n%p.in = ", test,
+                                              "\nbranch %p.in\n-> body, done\nbody:\n",
+                                              repeated(50, "nop"), "-> done\ndone: exit"));
+    return to_string(value_or_fail(resolve_launch(kernel, test_target(), {})).grid);
+  };
+  EXPECT_EQ(grid("icmp.u32.lt %v.y, 100"), "48x48");
+  EXPECT_EQ(grid("icmp.u32.eq %v.y, 0"), "1968");
+}
+
 TEST(Unknowns, AGuessSkipsNoCodeAndIsCounted) {
   const Prepared prepared(R"(
     %v.t = read_special thread.x
