@@ -61,18 +61,22 @@ bool writes_mask(const Kernel& kernel, const Instruction& inst) {
 
 TimingClass timing_class(const Kernel& kernel, const Instruction& inst) {
   const TimingClass timing = info(inst.opcode).timing;
+  const bool uniform = !inst.results.empty() && inst.results.front().is_values() &&
+                       is_uniform(kernel[inst.results.front().value()].file);
   if (timing == TimingClass::Global && !inst.accesses.empty()) {
     switch (inst.accesses.front().space) {
       case Space::Shared: return TimingClass::Shared;
       case Space::Constant: return TimingClass::Constant;
       case Space::Image: return TimingClass::Texture;
+      // A load into uniform registers goes through the constant cache.
+      case Space::Global:
+        return uniform && inst.opcode == Opcode::Load ? TimingClass::Constant : timing;
       default: return timing;
     }
   }
   const bool arithmetic = timing == TimingClass::Int || timing == TimingClass::IMad ||
                           timing == TimingClass::Float || timing == TimingClass::BitCount;
-  if (!arithmetic || inst.formula.valid() || reads_mask(kernel, inst) || inst.results.empty() ||
-      !inst.results.front().is_values() || !is_uniform(kernel[inst.results.front().value()].file)) {
+  if (!arithmetic || inst.formula.valid() || reads_mask(kernel, inst) || !uniform) {
     return timing;
   }
   bool from_lanes = false;

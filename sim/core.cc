@@ -296,7 +296,7 @@ class Core {
 
   void check_budget(int64_t now) {
     result_.cut_short = check_at_ == job_.budget;
-    (result_.cut_short ? result_.steady_to : result_.steady_from) = {now, issued()};
+    (result_.cut_short ? result_.steady_to : result_.steady_from) = Progress{now, issued()};
     check_at_ = result_.cut_short ? INT64_MAX : job_.budget;
   }
 

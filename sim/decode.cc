@@ -21,8 +21,8 @@ Kind kind_of(const Instruction& inst, TimingClass timing) {
   }
   if (timing == TimingClass::Shuffle) return Kind::OnCore;
   if (inst.accesses.empty()) return Kind::Queued;
-  const Space space = inst.accesses.front().space;
-  return space == Space::Shared || space == Space::Constant ? Kind::OnCore : Kind::Cached;
+  return timing == TimingClass::Shared || timing == TimingClass::Constant ? Kind::OnCore
+                                                                          : Kind::Cached;
 }
 
 Stall cause_of(Kind kind, TimingClass timing) {
