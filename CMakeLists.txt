@@ -17,8 +17,12 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-
                     -ffp-contract=off)
 # Clang 22 blames the callers of std::stable_sort for what libstdc++ 12 uses inside it.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
-# GCC 12 imagines overlapping copies in std::string's insert() and operator+ when it optimises.
-add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# When it optimises, GCC 12 imagines faults in inlined library code: std::string, InlinedVector and
+# the CSV parser. Clang and the sanitizers cover these.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-uninitialized
+                      -Wno-stringop-overflow -Wno-stringop-truncation)
+endif()
 
 find_package(absl REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
@@ -26,6 +30,11 @@ find_package(nlohmann_json REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(Threads REQUIRED)
 find_path(FCCP_INCLUDE_DIR libfccp/csv.h REQUIRED)
+
+# The one installed header, for schedulers in shared libraries.
+add_library(plugin INTERFACE)
+target_sources(plugin INTERFACE FILE_SET HEADERS BASE_DIRS include
+                                FILES include/bench_sched/plugin.h)
 
 include(cmake/common.cmake)
 include(cmake/folders.cmake)

@@ -1,5 +1,5 @@
 add_folder(USES support ir targets workloads schedulers codegen sim reports
-           LIBRARIES Boost::program_options
+           LIBRARIES Boost::program_options nlohmann_json::nlohmann_json plugin ${CMAKE_DL_LIBS}
            EXCLUDE "/bench/(main\\.cc|benchmarks/[^/]*)$")
 set_source_files_properties(command_line.cc PROPERTIES COMPILE_DEFINITIONS
                             BENCH_SCHED_VERSION="${PROJECT_VERSION}")

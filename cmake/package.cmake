@@ -2,7 +2,18 @@
 include(GNUInstallDirs)
 install(TARGETS bench_sched)
 install(FILES README.md LICENSE TYPE DOC)
-install(DIRECTORY docs examples TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS)
+
+# For find_package(bench_sched). Every later release loads what was built against this one.
+include(CMakePackageConfigHelpers)
+set(package_folder ${CMAKE_INSTALL_DATADIR}/cmake/bench_sched)
+install(TARGETS plugin EXPORT bench_sched FILE_SET HEADERS
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(EXPORT bench_sched NAMESPACE bench_sched:: FILE bench_schedConfig.cmake
+        DESTINATION ${package_folder})
+write_basic_package_version_file(bench_schedConfigVersion.cmake COMPATIBILITY AnyNewerVersion
+                                 ARCH_INDEPENDENT)
+install(FILES ${PROJECT_BINARY_DIR}/bench_schedConfigVersion.cmake DESTINATION ${package_folder})
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)
