@@ -24,7 +24,7 @@ absl::StatusOr<Schedule> schedule(const Problem& problem, const Options& options
   const Kernel& kernel = problem.kernel;
   const Direction direction = options["bottom_up"] ? Direction::BottomUp : Direction::TopDown;
   GraphOptions edges;
-  if (options["cross_barriers"]) edges.is_barrier = [](const Instruction&) { return false; };
+  if (options["cross_barriers"]) edges.is_barrier = no_barriers;
 
   Order order;
   for (const BlockId block : kernel.blocks.ids()) {

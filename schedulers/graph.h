@@ -31,29 +31,30 @@ struct Edge {
   int latency = 0;
 };
 
-// The cautious choice of barriers.
+// The cautious choice of barriers, and the boldest.
 bool is_ordered_or_convergent(const Instruction& inst);
+inline bool no_barriers(const Instruction& /*inst*/) { return false; }
 
 // Which edges to keep beyond those that meaning demands. Every choice gives legal orders only.
 struct GraphOptions {
   enum class Memory : uint8_t {
     Aliases,  // Two accesses keep their order if one is ordered, or stores what the other touches.
-    Chain,    // All keep their order, loads too. Only loads of constants are free.
+    OneLocation,  // The same, but every access touches what every other does.
+    Chain,        // All keep their order, loads too. Only loads of constants are free.
   };
   Memory memory = Memory::Aliases;
 
-  // Nothing crosses a barrier. Leading instructions and terminators are barriers regardless, and
-  // an ordered instruction that is none counts as an ordered access.
+  // Nothing crosses a barrier. Leading instructions, terminators and those that hold back every
+  // class are barriers regardless. An ordered instruction that is none counts as an ordered access.
   bool (*is_barrier)(const Instruction&) = is_ordered_or_convergent;
 
-  // Of a data edge.
+  // Of a data edge. `producer` may be a stand-in with the same opcode, timing class and cost.
   int (*latency)(const Target&, const Kernel&, const Instruction& producer,
                  const Instruction& consumer, ValueId) = planned_latency;
 
-  bool allocated = false;  // Every value must have a register.
-
-  // Each lists adjacent instructions of the run, in order, which make one node.
-  std::vector<std::vector<InstId>> bundles;
+  // Every value must have a register. A write of the execution mask is then a barrier, since spill
+  // code obeys the mask without naming it.
+  bool allocated = false;
 };
 
 struct ArtificialEdge {
@@ -73,7 +74,8 @@ class DependenceGraph {
   absl::Status add_edges(absl::Span<const ArtificialEdge> edges);
 
   const Kernel& kernel() const { return *kernel_; }
-  // Each node's instructions: one, or a bundle's.
+  const Target& target() const { return *target_; }
+  // Each node's instructions: one, and those glued to it.
   const IndexVector<NodeId, Run>& nodes() const { return nodes_; }
   size_t size() const { return nodes_.size(); }
   size_t edge_count() const { return predecessors_.edges.size(); }
@@ -83,10 +85,18 @@ class DependenceGraph {
   absl::Span<const Edge> successors(NodeId node) const { return successors_[node]; }
 
   // The planned wait for its slowest result; 1 if it has none.
-  int latency(NodeId node) const { return latency_[node]; }
+  int latency(NodeId node) const { return facts_[node].latency; }
   // The longest path from the top to its issue, and from its issue until all below has finished.
   int depth(NodeId node) const { return depth_[node]; }
   int height(NodeId node) const { return height_[node]; }
+
+  // Of its first instruction.
+  TimingClass timing(NodeId node) const { return facts_[node].timing; }
+  // Whether it fetches results from memory and changes nothing there, or may change something.
+  bool loads(NodeId node) const { return facts_[node].loads && !facts_[node].stores; }
+  bool stores(NodeId node) const { return facts_[node].stores; }
+  // From its issue until the wave may issue again. An instruction without code takes a slot too.
+  int issue_cycles(NodeId node) const { return facts_[node].slots * target_->issue_interval; }
 
   int issue_slots(NodeId node) const;
   // How long it holds each of the target's units, if each instruction takes its first choice.
@@ -105,6 +115,15 @@ class DependenceGraph {
     void close_list();
   };
 
+  // What heuristics ask at every step. Instructions are too large to stay in the cache.
+  struct Facts {
+    int latency = 0;
+    int slots = 0;
+    TimingClass timing = TimingClass::Free;
+    bool loads = false;
+    bool stores = false;
+  };
+
   DependenceGraph(const Kernel& kernel, const Target& target)
       : kernel_(&kernel), target_(&target) {}
   void derive_from_predecessors();
@@ -114,7 +133,7 @@ class DependenceGraph {
   IndexVector<NodeId, Run> nodes_;
   EdgeLists predecessors_;
   EdgeLists successors_;
-  IndexVector<NodeId, int> latency_;
+  IndexVector<NodeId, Facts> facts_;
   IndexVector<NodeId, int> depth_;
   IndexVector<NodeId, int> height_;
 };

@@ -115,7 +115,7 @@ class Driver {
   void place(NodeId node) {
     dequeue(node);
     const int64_t issue = std::max(choices_.clock, states_[node].candidate.release);
-    choices_.clock = issue + graph_.nodes()[node].size();
+    choices_.clock = issue + graph_.issue_cycles(node);
     if (options_.pressure != nullptr) {
       for (const NodeId altered : options_.pressure->place(node)) {
         if (!states_[altered].queue.valid()) continue;

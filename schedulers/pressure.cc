@@ -35,7 +35,9 @@ PressureTracker::PressureTracker(const Kernel& kernel, const IndexVector<NodeId,
     if (is_new) values_.push_back({kernel[id].file});
     return entry->second;
   };
+  const auto counts = [&](ValueId id) { return kernel[id].file != RegFile::State; };
   const auto read = [&](NodeId node, ValueId id) {
+    if (!counts(id)) return;
     const LocalId number = local(id);
     Local& value = values_[number];
     if (value.last_reader == node || value.writer == node) return;
@@ -52,6 +54,7 @@ PressureTracker::PressureTracker(const Kernel& kernel, const IndexVector<NodeId,
         const bool is_tied = i < inst.tied.size() && inst.tied[i].is_values();
         const bool unshared = (results.size() > 1 || inst.early_clobber) && !is_tied;
         for (const ValueId result : results) {
+          if (!counts(result)) continue;
           values_[local(result)].writer = node;
           of_results_[node].unshared[kernel[result].file] += unshared;
         }
@@ -61,6 +64,7 @@ PressureTracker::PressureTracker(const Kernel& kernel, const IndexVector<NodeId,
   }
 
   for (const ValueId id : live_below) {
+    if (!counts(id)) continue;
     ++below_[kernel[id].file];
     if (const auto found = locals.find(id); found != locals.end()) {
       values_[found->second].live_below = true;

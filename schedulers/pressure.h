@@ -1,4 +1,5 @@
 // How many values are live in each register file as a run is scheduled. For kernels in SSA form.
+// State registers are never allocated, so they do not count.
 #pragma once
 
 #include <absl/types/span.h>

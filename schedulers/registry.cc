@@ -1,8 +1,5 @@
 #include "schedulers/registry.h"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/str_split.h>
-
 #include <algorithm>
 
 #include "support/text.h"
@@ -25,20 +22,21 @@ const std::vector<Scheduler>& builtin_schedulers() {
   return schedulers;
 }
 
-absl::StatusOr<std::vector<ChosenScheduler>> choose_schedulers(string_view list) {
+absl::StatusOr<std::vector<ChosenScheduler>> choose_schedulers(string_view list,
+                                                               absl::Span<const Scheduler> added) {
   constexpr char kAll[] = "all";
   std::vector<ChosenScheduler> chosen;
   const auto choose = [&](const Scheduler& scheduler, string_view choice) {
     ASSIGN_OR_RETURN(Options options, Options::parse(choice, scheduler.options));
     if (std::ranges::count(chosen, options.key(), &ChosenScheduler::key) == 0) {
-      chosen.push_back({&scheduler, std::move(options)});
+      chosen.push_back({scheduler, std::move(options)});
     }
     return absl::OkStatus();
   };
 
-  const std::vector<Scheduler>& schedulers = builtin_schedulers();
-  for (string_view choice : absl::StrSplit(list, ',', absl::SkipWhitespace())) {
-    choice = absl::StripAsciiWhitespace(choice);
+  std::vector<Scheduler> schedulers = builtin_schedulers();
+  schedulers.insert(schedulers.end(), added.begin(), added.end());
+  for (const string_view choice : split_unquoted(list, ',')) {
     const string_view name = choice_name(choice);
     const auto found = std::ranges::find(schedulers, std::string(name), &Scheduler::name);
     if (found != schedulers.end()) {

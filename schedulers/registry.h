@@ -11,16 +11,18 @@ namespace bench_sched {
 const std::vector<Scheduler>& builtin_schedulers();
 
 struct ChosenScheduler {
-  const Scheduler* scheduler;
+  Scheduler scheduler;
   Options options;
 
   const std::string& key() const { return options.key(); }
   absl::StatusOr<Schedule> run(const Problem& problem) const {
-    return scheduler->schedule(problem, options);
+    return scheduler.schedule(problem, options);
   }
 };
 
-// Reads "a,b:option=value,all". A choice that is repeated counts once.
-absl::StatusOr<std::vector<ChosenScheduler>> choose_schedulers(string_view list);
+// Reads "a,b:option=value,all". A choice that is repeated counts once. The `added` schedulers are
+// chosen like the built-in ones.
+absl::StatusOr<std::vector<ChosenScheduler>> choose_schedulers(
+    string_view list, absl::Span<const Scheduler> added = {});
 
 }  // namespace bench_sched

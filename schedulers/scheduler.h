@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,11 +21,15 @@ struct Problem {
   int64_t threads_per_group;
   int64_t shared_bytes;  // For each group.
   uint64_t seed;
+  // Whether the allocator fits an order under the cap without spilling to memory. Empty where there
+  // is no allocator to ask.
+  std::function<bool(const Order&)> fits;
 };
 
 struct Schedule {
   Order order;
   std::optional<int> register_cap;  // Asks the allocator for a lower cap than the problem's.
+  std::optional<double> proved;     // The share of regions whose order is proved optimal.
 };
 
 struct Scheduler {
@@ -32,7 +37,7 @@ struct Scheduler {
   std::string summary;
   std::vector<OptionSpec> options;
   // Called from many threads at once. The answer may depend on nothing but the arguments.
-  absl::StatusOr<Schedule> (*schedule)(const Problem& problem, const Options& options);
+  std::function<absl::StatusOr<Schedule>(const Problem&, const Options&)> schedule;
   bool in_all = true;  // Whether `all` chooses it. A slow one must be asked for by name.
 };
 

@@ -113,7 +113,7 @@ TEST_F(Graph, KeepsTheCautiousEdgesThatItsOptionsAskFor) {
       fence)";
   EXPECT_EQ(edges(build(kText), EdgeKind::Barrier), "0>3 1>3 2>3 3>4");
   EXPECT_EQ(edges(build(kText), EdgeKind::Memory), "");
-  options.is_barrier = [](const Instruction&) { return false; };
+  options.is_barrier = no_barriers;
   EXPECT_EQ(edges(build(kText), EdgeKind::Barrier), "");
   EXPECT_EQ(edges(build(kText), EdgeKind::Memory), "0>4 1>4 2>4");
   options.memory = GraphOptions::Memory::Chain;
@@ -123,19 +123,15 @@ TEST_F(Graph, KeepsTheCautiousEdgesThatItsOptionsAskFor) {
 TEST_F(Graph, MakesOneNodeOfABundle) {
   constexpr char kText[] = R"(
       %v0 = iadd 1, 2
-      %v1 = iadd %v0, 2
-      %v2 = load %v1 [load global]
+      %v1 = iadd.glued %v0, 2
+      %v2 = load.glued %v1 [load global]
       %v3 = iadd %v1, %v2)";
-  options.bundles = {{InstId(0), InstId(1), InstId(2)}};
   const DependenceGraph graph = build(kText);
   EXPECT_EQ(edges(graph, EdgeKind::Data), "0>1:20");
   EXPECT_EQ(graph.latency(NodeId(0)), 20);
   EXPECT_EQ(graph.issue_slots(NodeId(0)), 3);
   const Timing& alu = target.timings[TimingClass::Int];
   EXPECT_EQ(graph.unit_cycles(NodeId(0))[alu.units[0]], 2 * alu.interval);
-
-  options.bundles = {{InstId(0), InstId(2)}};
-  EXPECT_THAT(message(try_build(kText)), HasSubstr("split bundle"));
 }
 
 TEST_F(Graph, RefusesWhatTheTargetCannotRun) {

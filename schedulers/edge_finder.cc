@@ -1,0 +1,194 @@
+#include "schedulers/edge_finder.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace bench_sched {
+namespace {
+
+// An access to an unknown address gets an edge for each cell, so their number must be bounded.
+// Further kinds of store share one that overlaps everything, which only adds caution.
+constexpr size_t kMostCells = 60;
+constexpr MemoryAccess kAnyStore = {Space::Generic, MemoryAccess::Mode::Store};
+
+bool may_overlap(const MemoryAccess& a, const MemoryAccess& b) {
+  if ((a.scopes & b.avoids) != 0 || (a.avoids & b.scopes) != 0) return false;
+  if (a.object.valid() && b.object.valid()) return a.object == b.object;
+  return a.space == b.space || a.space == Space::Generic || b.space == Space::Generic;
+}
+
+}  // namespace
+
+EdgeFinder::EdgeFinder(const Kernel& kernel, const Target& target, Run run,
+                       const GraphOptions& options, std::vector<Edge>& edges)
+    : kernel_(kernel), target_(target), run_(run), options_(options), edges_(edges) {
+  producers_.reserve(run.size());
+  reads_.reserve(2 * run.size());
+  for (const InstId id : run) {
+    const Instruction& inst = kernel[id];
+    if (inst.holds_back != kAllClasses) held_back_ |= inst.holds_back;
+    for (const MemoryAccess& access : inst.accesses) {
+      if (!access.writes() || cell_of(access) < cells_.size()) continue;
+      const bool lumped =
+          cells_.size() == kMostCells || options.memory == GraphOptions::Memory::OneLocation;
+      cells_.push_back({{}, lumped ? kAnyStore : access});
+    }
+  }
+}
+
+void EdgeFinder::visit(NodeId node, Run instructions) {
+  node_ = node;
+  bool barrier = false;
+  for (const InstId& id : instructions) {
+    const Instruction& inst = kernel_[id];
+    const TimingClass timing = timing_class(kernel_, inst);
+    // A phi reads its sources in other blocks.
+    if (inst.opcode != Opcode::Phi) for_each_use(inst, [&](ValueId value) { use(inst, value); });
+    const InstId producer = stand_in(id, timing);
+    const Run later = run_.subspan(&id + 1 - run_.data());
+    for_each_def(inst, [&](ValueId value) { define(producer, value, later); });
+
+    const Effect effect = inst.effect();
+    const bool is_barrier = effect == Effect::Leading || effect == Effect::Terminator ||
+                            inst.holds_back == kAllClasses || options_.is_barrier(inst) ||
+                            (options_.allocated && writes_mask(kernel_, inst));
+    barrier |= is_barrier;
+    touch_memory(inst, is_barrier);
+
+    if ((held_back_ & class_bit(timing)) != 0) read(classes_[timing], EdgeKind::Barrier);
+    if (is_barrier || inst.holds_back == 0) continue;
+    for (const TimingClass held : all_of_enum<TimingClass>()) {
+      if ((inst.holds_back & class_bit(held)) == 0) continue;
+      write(classes_[held], EdgeKind::Barrier, EdgeKind::Barrier);
+    }
+  }
+  if (barrier) {
+    write(barrier_, EdgeKind::Barrier, EdgeKind::Barrier);
+  } else {
+    read(barrier_, EdgeKind::Barrier);
+  }
+}
+
+void EdgeFinder::follow(NodeId earlier, EdgeKind kind, int latency) {
+  if (earlier.valid() && earlier != node_) edges_.push_back({earlier, kind, latency});
+}
+
+void EdgeFinder::note_read(Location& location) {
+  location.last_read = reads_.add({node_, location.last_read});
+}
+
+void EdgeFinder::read(Location& location, EdgeKind kind) {
+  follow(location.writer, kind);
+  note_read(location);
+}
+
+void EdgeFinder::write(Location& location, EdgeKind after_write, EdgeKind after_read) {
+  follow(location.writer, after_write);
+  for (ReadId id = location.last_read; id.valid(); id = reads_[id].previous) {
+    follow(reads_[id].node, after_read);
+  }
+  location = {node_, {}};
+}
+
+EdgeFinder::HomeState& EdgeFinder::home_of(const Value& value) {
+  const auto space =
+      static_cast<uint64_t>(value.file) << 8 | static_cast<uint64_t>(value.home.kind);
+  return homes_[space << 32 | value.home.unit];
+}
+
+// An earlier instruction with the same latencies. In a long block the producer itself has left the
+// cache by the time that its result is read; the few stand-ins have not.
+InstId EdgeFinder::stand_in(InstId id, TimingClass timing) {
+  const Instruction& inst = kernel_[id];
+  if (inst.work != 0 || inst.slots != 1 || inst.guarded()) return id;
+  auto& [known, known_timing] = stand_ins_[inst.opcode];
+  if (!known.valid() || known_timing != timing) std::tie(known, known_timing) = {id, timing};
+  return known;
+}
+
+// It looks only as far as the register's next mention, and there are few state registers.
+bool EdgeFinder::is_overwritten_unread(const Value& value, Run later) const {
+  for (const InstId id : later) {
+    bool named = false;
+    const auto look = [&](ValueId other) { named |= kernel_[other] == value; };
+    for_each_use(kernel_[id], look);
+    if (named) return false;
+    for_each_def(kernel_[id], look);
+    if (named) return true;
+  }
+  return false;
+}
+
+// After allocation only registers say where data flows. Before it, values do.
+void EdgeFinder::use(const Instruction& inst, ValueId id) {
+  const Value& value = kernel_[id];
+  Producer producer;
+  if (value.home.kind != Home::Kind::None) {
+    HomeState& home = home_of(value);
+    note_read(home);
+    if (value.home.kind == Home::Kind::Register) producer = {home.writer, home.inst};
+  }
+  if (value.home.kind != Home::Kind::Register) {
+    if (const auto found = producers_.find(id); found != producers_.end()) producer = found->second;
+  }
+  if (!producer.node.valid()) return;
+  follow(producer.node, EdgeKind::Data,
+         options_.latency(target_, kernel_, kernel_[producer.inst], inst, id));
+}
+
+void EdgeFinder::define(InstId inst, ValueId id, Run later) {
+  const Value& value = kernel_[id];
+  if (value.home.kind != Home::Kind::Register) producers_[id] = {node_, inst};
+  if (value.home.kind == Home::Kind::None) return;
+  HomeState& home = home_of(value);
+  // Most scalar arithmetic sets a condition code that nothing reads. Such writes may pass each
+  // other, so all but the first of a series count as reads.
+  const bool dead = value.file == RegFile::State && is_overwritten_unread(value, later);
+  if (std::exchange(home.dead, dead) && dead) return read(home, EdgeKind::Output);
+  write(home, EdgeKind::Output, EdgeKind::Anti);
+  home.inst = inst;
+}
+
+// The number of cells, if it has none yet.
+size_t EdgeFinder::cell_of(const MemoryAccess& store) const {
+  if (options_.memory == GraphOptions::Memory::OneLocation) return 0;
+  const auto key = [](const MemoryAccess& access) {
+    return std::tie(access.space, access.object, access.scopes, access.avoids);
+  };
+  const auto alike = [&](const Cell& cell) { return key(cell.store) == key(store); };
+  return std::min<size_t>(std::ranges::find_if(cells_, alike) - cells_.begin(), kMostCells);
+}
+
+void EdgeFinder::touch_cells(const MemoryAccess& access) {
+  const Cell* own = access.writes() ? &cells_[cell_of(access)] : nullptr;
+  for (Cell& cell : cells_) {
+    if (&cell == own) {
+      write(cell, EdgeKind::Memory, EdgeKind::Memory);
+    } else if (may_overlap(cell.store, access)) {
+      read(cell, EdgeKind::Memory);
+    }
+  }
+}
+
+void EdgeFinder::touch_memory(const Instruction& inst, bool is_barrier) {
+  using Ordering = MemoryAccess::Ordering;
+  using Memory = GraphOptions::Memory;
+  const Effect effect = inst.effect();
+  bool ordered = (effect == Effect::Memory && inst.accesses.empty()) ||
+                 (effect == Effect::Ordered && !is_barrier);
+  for (const MemoryAccess& access : inst.accesses) {
+    const bool is_constant = access.space == Space::Constant && !access.writes();
+    if (access.ordering == Ordering::Ordered || options_.memory == Memory::Chain) {
+      ordered |= access.ordering == Ordering::Ordered || !is_constant;
+      continue;
+    }
+    read(ordering_, EdgeKind::Memory);
+    const bool never_written = is_constant || access.ordering == Ordering::Invariant;
+    if (access.writes() || !never_written || options_.memory == Memory::OneLocation) {
+      touch_cells(access);
+    }
+  }
+  if (ordered) write(ordering_, EdgeKind::Memory, EdgeKind::Memory);
+}
+
+}  // namespace bench_sched
