@@ -21,19 +21,16 @@ class LongestPath : public Heuristic {
 };
 
 absl::StatusOr<Schedule> schedule(const Problem& problem, const Options& options) {
-  const Kernel& kernel = problem.kernel;
   const Direction direction = options["bottom_up"] ? Direction::BottomUp : Direction::TopDown;
   GraphOptions edges;
   if (options["cross_barriers"]) edges.is_barrier = no_barriers;
 
-  Order order;
-  for (const BlockId block : kernel.blocks.ids()) {
-    ASSIGN_OR_RETURN(
-        const DependenceGraph graph,
-        DependenceGraph::build(kernel, problem.target, movable_run(kernel, block), edges));
+  const auto order_nodes = [&](const DependenceGraph& graph) {
     LongestPath heuristic(graph, direction);
-    order.push_back(block_order(graph, block, *list_schedule(graph, heuristic, {direction})));
-  }
+    return *list_schedule(graph, heuristic, {direction});
+  };
+  ASSIGN_OR_RETURN(Order order,
+                   schedule_blocks(problem.kernel, problem.target, edges, order_nodes));
   return Schedule{std::move(order)};
 }
 

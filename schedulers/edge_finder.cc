@@ -101,9 +101,9 @@ EdgeFinder::HomeState& EdgeFinder::home_of(const Value& value) {
 InstId EdgeFinder::stand_in(InstId id, TimingClass timing) {
   const Instruction& inst = kernel_[id];
   if (inst.work != 0 || inst.slots != 1 || inst.guarded()) return id;
-  auto& [known, known_timing] = stand_ins_[inst.opcode];
-  if (!known.valid() || known_timing != timing) std::tie(known, known_timing) = {id, timing};
-  return known;
+  auto& known = stand_ins_[inst.opcode];
+  if (!known.first.valid() || known.second != timing) known = {id, timing};
+  return known.first;
 }
 
 // It looks only as far as the register's next mention, and there are few state registers.

@@ -31,8 +31,9 @@ struct Edge {
   int latency = 0;
 };
 
-// The cautious choice of barriers, and the boldest.
+// Choices of barriers, from the most cautious to the boldest.
 bool is_ordered_or_convergent(const Instruction& inst);
+inline bool is_ordered_effect(const Instruction& inst) { return inst.effect() == Effect::Ordered; }
 inline bool no_barriers(const Instruction& /*inst*/) { return false; }
 
 // Which edges to keep beyond those that meaning demands. Every choice gives legal orders only.

@@ -2,12 +2,15 @@
 // pressure; a heuristic only chooses.
 #pragma once
 
+#include <absl/functional/function_ref.h>
 #include <absl/types/span.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
 
+#include "ir/order.h"
 #include "schedulers/graph.h"
 #include "schedulers/pressure.h"
 
@@ -30,9 +33,9 @@ struct Candidate {
   }
 };
 
-// What a heuristic chooses from. Of the candidates that would change the pressure alike, it sees
-// only the ready one that outranks the rest and the waiting one that precedes the rest. There are
-// few ways to change the pressure, so a step stays cheap however long the ready list is.
+// What a heuristic chooses from. Of the candidates of one kind that would change the pressure
+// alike, it sees only the ready one that outranks the rest and the waiting one that precedes the
+// rest. There are few ways to change the pressure, so a step stays cheap however many are ready.
 struct Choices {
   int64_t clock = 0;
   std::vector<Candidate> ready;  // Released by now. Never empty: the clock moves on until then.
@@ -40,20 +43,58 @@ struct Choices {
   const PressureTracker* pressure = nullptr;
 
   const Candidate& highest_ready() const;
+
+  // The candidate, ready or waiting, with the least `cost`. A tie goes to the one that outranks.
+  template <typename Cost>
+  const Candidate& cheapest(const Cost& cost) const {
+    const Candidate* best = &ready.front();
+    auto least = cost(*best);
+    for (const auto candidates : {absl::MakeSpan(ready).subspan(1), absl::MakeSpan(waiting)}) {
+      for (const Candidate& candidate : candidates) {
+        const auto own = cost(candidate);
+        if (own > least || (own == least && !candidate.outranks(*best))) continue;
+        best = &candidate;
+        least = own;
+      }
+    }
+    return *best;
+  }
+  int64_t stall(const Candidate& candidate) const {
+    return std::max<int64_t>(0, candidate.release - clock);
+  }
 };
+
+class Frontier;
 
 class Heuristic {
  public:
   virtual ~Heuristic() = default;
 
-  // Called once for each node, as it becomes a candidate.
+  // Called for each node as it becomes a candidate, and again by Frontier::reconsider().
   virtual int64_t priority(NodeId node) = 0;
+  // Likewise. There should be few kinds, such as one for each unit.
+  virtual int kind(NodeId /*node*/) { return 0; }
+  // Called once for each node, with the clock that its edges ask for.
+  virtual int64_t release(NodeId /*node*/, int64_t by_edges) { return by_edges; }
+  // How much longer than usual the node keeps the next from issuing.
+  virtual int extra_cycles(NodeId /*node*/) { return 0; }
 
   // Called for each place. Choosing a waiting candidate moves the clock to its release; choosing
   // none gives up.
   virtual std::optional<NodeId> choose(const Choices& choices) {
     return choices.highest_ready().node;
   }
+
+  // Called after each placement, before the nodes that it frees become candidates.
+  virtual void placed(NodeId /*node*/) {}
+
+ protected:
+  // Valid in all of the above. It needs schedulers/frontier.h.
+  Frontier& frontier() const { return *frontier_; }
+
+ private:
+  friend class Frontier;
+  Frontier* frontier_ = nullptr;
 };
 
 struct DriverOptions {
@@ -69,5 +110,11 @@ std::optional<std::vector<NodeId>> list_schedule(const DependenceGraph& graph, H
 // The order of a whole block, given that of the graph of its movable_run().
 std::vector<InstId> block_order(const DependenceGraph& graph, BlockId block,
                                 absl::Span<const NodeId> nodes);
+
+// For a heuristic that takes each block on its own: `order_nodes` is given the graph of each
+// movable_run(), and answers with its nodes from top to bottom.
+absl::StatusOr<Order> schedule_blocks(
+    const Kernel& kernel, const Target& target, const GraphOptions& edges,
+    absl::FunctionRef<std::vector<NodeId>(DependenceGraph&)> order_nodes);
 
 }  // namespace bench_sched

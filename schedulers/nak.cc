@@ -32,22 +32,10 @@ bool is_barrier(const Instruction& inst) {
 int edge_latency(const Target& target, const Kernel& kernel, const Instruction& producer,
                  const Instruction& consumer, ValueId value) {
   const auto is_copy = [](const Instruction& inst) {
-    return inst.opcode == Opcode::Mov && !inst.guarded();
+    return (inst.opcode == Opcode::Mov || inst.opcode == Opcode::Copy) && !inst.guarded();
   };
   if (is_copy(producer) || is_copy(consumer)) return 0;
   return planned_latency(target, kernel, producer, consumer, value);
-}
-
-// The longest path from each node to the bottom. Unlike height, it ends at the last issue.
-IndexVector<NodeId, int> find_tails(const DependenceGraph& graph) {
-  IndexVector<NodeId, int> tails(graph.size());
-  for (size_t i = graph.size(); i-- > 0;) {
-    int& tail = tails[NodeId(i)];
-    for (const Edge& edge : graph.successors(NodeId(i))) {
-      tail = std::max(tail, saturating_add(tails[edge.node], edge.latency));
-    }
-  }
-  return tails;
 }
 
 // Follows the tails while registers are plentiful, and relieves pressure above `threshold`.
@@ -75,9 +63,8 @@ class Attempt : public Heuristic {
   Score score(const Choices& choices, const Candidate& candidate) const {
     const Demand demand = choices.pressure->demand(candidate.node);
     if (!fits(demand)) return {};
-    const int64_t delay = std::max<int64_t>(0, candidate.release - choices.clock);
     const Folded next = fold_(demand.before);
-    return {true, -(next.bad + delay), next.good};
+    return {true, -(next.bad + choices.stall(candidate)), next.good};
   }
 
   NodeId best_relief(const Choices& choices) const {
@@ -170,7 +157,7 @@ absl::StatusOr<Schedule> schedule(const Problem& problem, const Options& options
     return nodes.has_value();
   };
 
-  const GraphOptions edges{GraphOptions::Memory::Chain, is_barrier, edge_latency};
+  const GraphOptions edges = graph_options();
   std::vector<Region> regions;
   size_t rung = 0;
   for (const BlockId block : kernel.blocks.ids()) {
@@ -190,6 +177,19 @@ absl::StatusOr<Schedule> schedule(const Problem& problem, const Options& options
 }
 
 }  // namespace
+
+GraphOptions graph_options() { return {GraphOptions::Memory::Chain, is_barrier, edge_latency}; }
+
+IndexVector<NodeId, int> find_tails(const DependenceGraph& graph) {
+  IndexVector<NodeId, int> tails(graph.size());
+  for (size_t i = graph.size(); i-- > 0;) {
+    int& tail = tails[NodeId(i)];
+    for (const Edge& edge : graph.successors(NodeId(i))) {
+      tail = std::max(tail, saturating_add(tails[edge.node], edge.latency));
+    }
+  }
+  return tails;
+}
 
 Folding::Folding(const Target& target, int budget) : files_(target.files) {
   files_[RegFile::Vector].capacity = budget;

@@ -1,4 +1,5 @@
-// The register arithmetic of the `nak` scheduler, which its tests check on its own.
+// What `nak` shares with its scheduler after allocation, and the register arithmetic that its
+// tests check on its own.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +9,12 @@
 #include "targets/target.h"
 
 namespace bench_sched::nak {
+
+// NAK's barriers, its chain of accesses and its latencies.
+GraphOptions graph_options();
+
+// The longest path from each node to the bottom. Unlike height, it ends at the last issue.
+IndexVector<NodeId, int> find_tails(const DependenceGraph& graph);
 
 // The pressure of all files as one figure.
 struct Folded {

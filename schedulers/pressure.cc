@@ -6,13 +6,13 @@
 
 namespace bench_sched {
 
-Pressure Demand::peak() const {
-  Pressure peak;
-  for (const RegFile file : all_of_enum<RegFile>()) {
-    peak[file] = std::max(reading[file], writing[file]);
-  }
-  return peak;
+Pressure larger(const Pressure& a, const Pressure& b) {
+  Pressure most;
+  for (const RegFile file : all_of_enum<RegFile>()) most[file] = std::max(a[file], b[file]);
+  return most;
 }
+
+Pressure Demand::peak() const { return larger(reading, writing); }
 
 std::vector<ValueId> live_below_movable(const Kernel& kernel, const Liveness& liveness,
                                         BlockId block) {
@@ -108,30 +108,46 @@ void PressureTracker::start(Direction direction) {
   }
 }
 
-Demand PressureTracker::demand(NodeId node) const {
-  const Change& change = changes_[node];
-  Demand demand;
+Demand PressureTracker::Change::given_after(const Pressure& after) const {
+  Demand demand{.after = after};
   for (const RegFile file : all_of_enum<RegFile>()) {
-    demand.before[file] =
-        live_[file] - (direction_ == Direction::TopDown ? 0 : change.growth[file]);
-    demand.after[file] = demand.before[file] + change.growth[file];
-    demand.reading[file] = demand.before[file] + change.unshared[file];
-    demand.writing[file] = demand.after[file] + change.unread[file];
+    demand.before[file] = after[file] - growth[file];
+    demand.reading[file] = demand.before[file] + unshared[file];
+    demand.writing[file] = after[file] + unread[file];
   }
   return demand;
 }
 
+Demand PressureTracker::demand(NodeId node) const {
+  const Change& change = changes_[node];
+  Pressure after = live_;
+  if (direction_ == Direction::TopDown) {
+    for (const RegFile file : all_of_enum<RegFile>()) after[file] += change.growth[file];
+  }
+  return change.given_after(after);
+}
+
 absl::Span<const NodeId> PressureTracker::place(NodeId node) {
-  const int sign = direction_ == Direction::TopDown ? 1 : -1;
+  placed_[node] = true;
+  count(node, 1);
+  return altered_;
+}
+
+void PressureTracker::unplace(NodeId node) {
+  count(node, -1);
+  placed_[node] = false;
+}
+
+void PressureTracker::count(NodeId node, int times) {
+  const int sign = direction_ == Direction::TopDown ? times : -times;
   for (const RegFile file : all_of_enum<RegFile>()) {
     live_[file] += sign * changes_[node].growth[file];
   }
-  placed_[node] = true;
   altered_.clear();
   for (const LocalId id : reads(node)) {
     Local& value = values_[id];
     const bool ended = would_end(value);
-    ++value.placed_readers;
+    value.placed_readers += times;
     const int deaths = int{would_end(value)} - int{ended};
     if (deaths == 0) continue;  // So the readers are visited at most twice.
     for (const NodeId reader :
@@ -141,7 +157,28 @@ absl::Span<const NodeId> PressureTracker::place(NodeId node) {
       altered_.push_back(reader);
     }
   }
-  return altered_;
+}
+
+Pressure PressureTracker::peak(absl::Span<const NodeId> order) {
+  start(Direction::TopDown);
+  Pressure most = live_;
+  for (const NodeId node : order) {
+    most = larger(most, demand(node).peak());
+    place(node);
+  }
+  return most;
+}
+
+std::vector<ArtificialEdge> PressureTracker::edges_to_last_readers() const {
+  std::vector<ArtificialEdge> edges;
+  for (const NodeId node : of_results_.ids()) {
+    for (const LocalId id : reads(node)) {
+      const Local& value = values_[id];
+      if (!value.live_below && value.last_reader != node)
+        edges.push_back({node, value.last_reader});
+    }
+  }
+  return edges;
 }
 
 }  // namespace bench_sched

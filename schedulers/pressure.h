@@ -28,6 +28,9 @@ struct Demand {
   Pressure peak() const;
 };
 
+// The larger count of each file.
+Pressure larger(const Pressure& a, const Pressure& b);
+
 // The values live below movable_run(): those that leave the block, and the terminator's sources.
 std::vector<ValueId> live_below_movable(const Kernel& kernel, const Liveness& liveness,
                                         BlockId block);
@@ -40,6 +43,9 @@ class PressureTracker {
     PerFile<int> unread;
     PerFile<int> unshared;
     bool operator==(const Change&) const = default;
+
+    // Of a node with this change, below which so many values are live.
+    Demand given_after(const Pressure& after) const;
 
     template <typename Hash>
     friend Hash AbslHashValue(Hash hash, const Change& change) {
@@ -67,6 +73,14 @@ class PressureTracker {
   // Returns the unplaced nodes whose change() this alters, valid until the next call. Over a whole
   // run they are no more than its operands.
   absl::Span<const NodeId> place(NodeId node);
+  // Takes back the latest placement that still stands.
+  void unplace(NodeId node);
+
+  // The most that the nodes need anywhere, in this order from top to bottom. It starts afresh.
+  Pressure peak(absl::Span<const NodeId> order);
+
+  // With these in a graph, each value dies where it does in the input order.
+  std::vector<ArtificialEdge> edges_to_last_readers() const;
 
  private:
   using LocalId = Index<struct LocalTag>;
@@ -87,6 +101,8 @@ class PressureTracker {
     return {reads_.data() + first, first_read_[node.index + 1] - first};
   }
   void list_readers();
+  // Adds the node to the placed ones (1), or takes it away (-1).
+  void count(NodeId node, int times);
   // Whether an unplaced reader, placed next, would be the value's last.
   bool would_end(const Local& value) const;
 

@@ -17,6 +17,14 @@ const std::vector<Scheduler>& builtin_schedulers() {
     ADD_SCHEDULER(source_scheduler);
     ADD_SCHEDULER(critical_path_scheduler);
     ADD_SCHEDULER(nak_scheduler);
+    ADD_SCHEDULER(sethi_ullman_scheduler);
+    ADD_SCHEDULER(max_occupancy_scheduler);
+    ADD_SCHEDULER(max_ilp_scheduler);
+    ADD_SCHEDULER(min_reg_scheduler);
+    ADD_SCHEDULER(try_fit_scheduler);
+    ADD_SCHEDULER(hoist_loads_scheduler);
+    ADD_SCHEDULER(goodman_hsu_scheduler);
+    ADD_SCHEDULER(random_scheduler);
     return all;
   }();
   return schedulers;
