@@ -27,5 +27,6 @@ Command run_command();
 Command list_command();
 Command occupancy_command();
 Command emit_command();
+Command tune_command();
 
 }  // namespace bench_sched

@@ -14,7 +14,7 @@ namespace bench_sched {
 namespace {
 
 std::vector<Command> named_commands() {
-  return {list_command(), occupancy_command(), emit_command()};
+  return {list_command(), occupancy_command(), emit_command(), tune_command()};
 }
 
 std::string help_text(const Command& command) {

@@ -12,6 +12,7 @@
 #include "reports/table.h"
 #include "schedulers/dot.h"
 #include "support/file.h"
+#include "workloads/mir/mir.h"
 
 namespace bench_sched {
 namespace {
@@ -21,12 +22,12 @@ namespace fs = std::filesystem;
 constexpr int64_t kDefaultTraceLimit = 10'000;
 constexpr int64_t kMaxTraceLimit = 10'000'000;
 
-enum class Form : uint8_t { Text, Trace, Dot };
-constexpr const char* kExtensions[] = {kTextExtension, ".trace", ".dot"};
+enum class Form : uint8_t { Text, Trace, Dot, Mir };
+constexpr const char* kExtensions[] = {kTextExtension, ".trace", ".dot", kMirExtension};
 
-absl::StatusOr<std::string> emit_trial(const Trial& trial, const ChosenScheduler& scheduler,
-                                       Form form, int64_t limit) {
-  ASSIGN_OR_RETURN(const Schedule schedule, schedule_trial(trial, scheduler));
+absl::StatusOr<std::string> emit_answer(const Answer& answer, Form form, int64_t limit) {
+  const Trial& trial = *answer.trial;
+  const Schedule& schedule = answer.schedule;
   if (form == Form::Dot) return to_dot(trial.kernel, *trial.target, schedule.order);
   if (form == Form::Text) {
     Kernel kernel = reordered(trial.kernel, schedule.order);
@@ -36,10 +37,11 @@ absl::StatusOr<std::string> emit_trial(const Trial& trial, const ChosenScheduler
     }
     return to_text(kernel);
   }
-  ASSIGN_OR_RETURN(const Program program, compile_trial(trial, schedule));
+  ASSIGN_OR_RETURN(const Program program,
+                   compile_trial(trial, schedule, answer.contestant->post_ra));
   ASSIGN_OR_RETURN(const std::string trace, trace_text(trial.work, program, limit));
   return absl::StrCat("# ", printable(trial.kernel.name), " on ", printable(trial.target->name),
-                      ", scheduled by ", scheduler.key(), "\n", trace);
+                      ", scheduled by ", printable(answer.contestant->key()), "\n", trace);
 }
 
 bool writes_folder(const Arguments& arguments) {
@@ -86,8 +88,8 @@ absl::StatusOr<Exit> emit_folder(const Plan& plan, Action action, const Argument
       status = Exit::Trouble;
     }
   };
-  ASSIGN_OR_RETURN(const std::vector<Result> results, run_plan(plan, action, console));
-  return std::ranges::all_of(results, &Result::ok) ? status : Exit::Trouble;
+  ASSIGN_OR_RETURN(const std::vector<Outcome> outcomes, run_plan(plan, action, console));
+  return all_ok(outcomes) ? status : Exit::Trouble;
 }
 
 absl::StatusOr<Exit> emit_file(const Plan& plan, Action action, const Arguments& arguments,
@@ -98,31 +100,51 @@ absl::StatusOr<Exit> emit_file(const Plan& plan, Action action, const Arguments&
   action.deliver = [&](const Job& job, std::string text) {
     texts[&job - plan.jobs.data()] = std::move(text);
   };
-  ASSIGN_OR_RETURN(const std::vector<Result> results, run_plan(plan, action, console));
-  if (std::ranges::any_of(results, &Result::ok)) {
+  ASSIGN_OR_RETURN(const std::vector<Outcome> outcomes, run_plan(plan, action, console));
+  if (std::ranges::any_of(outcomes, &Result::ok, &Outcome::result)) {
     RETURN_IF_ERROR(output.write(absl::StrJoin(texts, ""), console));
   }
-  return std::ranges::all_of(results, &Result::ok) ? Exit::Ok : Exit::Trouble;
+  return all_ok(outcomes) ? Exit::Ok : Exit::Trouble;
+}
+
+// A file of machine IR holds each function once, and two such files cannot be joined.
+absl::Status check_mir_plan(const Plan& plan, const Arguments& arguments) {
+  for (const Job& job : plan.jobs) {
+    if (job.requests.size() == 1) continue;
+    return error("--as=mir: ", source_of(job.workload), " is launched more than once");
+  }
+  if (plan.jobs.size() == 1 || writes_folder(arguments)) return absl::OkStatus();
+  return error("--as=mir: several files need a folder to go in, as in --output=scheduled/");
 }
 
 absl::StatusOr<Exit> emit(const Arguments& arguments, Console& console) {
   ASSIGN_OR_RETURN(const size_t index,
                    choose("form", absl::AsciiStrToLower(arguments.text("as").value_or("text")),
-                          {"text", "trace", "dot"}));
+                          {"text", "trace", "dot", "mir"}));
   const auto form = static_cast<Form>(index);
   ASSIGN_OR_RETURN(const std::optional<int64_t> limit,
                    arguments.integer("limit", 1, kMaxTraceLimit));
   ASSIGN_OR_RETURN(const Plan plan, make_plan(arguments, "source", console));
-  if (plan.schedulers.size() > 1) return error("emit takes one --scheduler");
-  if (plan.targets.size() > 1) return error("emit takes one --target");
+  if (plan.contestants.size() > 1) return error("emit takes one --scheduler");
+  if (plan.target_names.size() > 1) return error("emit takes one --target");
+  if (plan.sweep.size() > 1) return error("emit takes one value for --set and --max-registers");
+  if (plan.contestants.front().post_ra && form != Form::Trace) {
+    return error("--post-ra shows only with --as=trace: the other forms are before allocation");
+  }
 
-  const Action action = {
-      .evaluate = form == Form::Trace,
-      .apply = [&](const Trial& trial, const ChosenScheduler& scheduler, Outcome& outcome) {
-        ASSIGN_OR_RETURN(outcome.text,
-                         emit_trial(trial, scheduler, form, limit.value_or(kDefaultTraceLimit)));
-        return absl::OkStatus();
-      }};
+  Action action = {.evaluate = form == Form::Trace};
+  if (form == Form::Mir) {
+    RETURN_IF_ERROR(check_mir_plan(plan, arguments));
+    action.conclude = [](absl::Span<Outcome* const> outcomes) {
+      ASSIGN_OR_RETURN(outcomes.front()->text, outcomes_as_mir(outcomes));
+      return absl::OkStatus();
+    };
+  } else {
+    action.apply = [&](const Answer& answer, Outcome& outcome) {
+      ASSIGN_OR_RETURN(outcome.text, emit_answer(answer, form, limit.value_or(kDefaultTraceLimit)));
+      return absl::OkStatus();
+    };
+  }
   return writes_folder(arguments) ? emit_folder(plan, action, arguments, form, console)
                                   : emit_file(plan, action, arguments, console);
 }
@@ -131,13 +153,13 @@ absl::StatusOr<Exit> emit(const Arguments& arguments, Console& console) {
 
 Command emit_command() {
   std::vector<Flag> flags = plan_flags();
-  flags.insert(flags.end(),
-               {{"as", "text|trace|dot",
-                 "the text form (the default), the first wave's trace, or dependence graphs"},
-                {"limit", "N", "instructions in a trace; 10000 by default"},
-                {"output", "PATH", "a file, or a folder if the input is one"}});
+  flags.insert(flags.end(), {{"as", "text|mir|trace|dot",
+                              "the text form (the default), LLVM's machine IR, the first wave's "
+                              "trace, or dependence graphs"},
+                             {"limit", "N", "instructions in a trace; 10000 by default"},
+                             {"output", "PATH", "a file, or a folder if the input is one"}});
   return {.name = "emit",
-          .usage = "--workload=W [--scheduler=S] [--as=text|trace|dot] [OPTION...]",
+          .usage = "--workload=W [--scheduler=S] [--as=text|mir|trace|dot] [OPTION...]",
           .summary = "Writes kernels as one scheduler orders them",
           .flags = flags,
           .run = emit};

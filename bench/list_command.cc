@@ -12,6 +12,13 @@
 namespace bench_sched {
 namespace {
 
+std::string range_text(const OptionSpec& option) {
+  if (option.is_text())
+    return option.allowed.empty() ? "text" : absl::StrJoin(option.allowed, ", ");
+  return option.high == INT64_MAX ? absl::StrCat(option.low, " or more")
+                                  : absl::StrCat(option.low, " to ", option.high);
+}
+
 // Schedulers and workloads alike. People get a line for each option, and programs one row a name.
 template <typename Choice>
 Table choice_table(const std::vector<Choice>& choices, Format format) {
@@ -21,13 +28,10 @@ Table choice_table(const std::vector<Choice>& choices, Format format) {
     table.rows.push_back({choice.name, choice.summary});
     std::vector<std::string> defaults;
     for (const OptionSpec& option : choice.options) {
-      defaults.push_back(absl::StrCat(option.name, "=", option.initial));
+      defaults.push_back(option.shown());
       if (format != Format::Table) continue;
-      const std::string range = option.high == INT64_MAX
-                                    ? absl::StrCat(option.low, " or more")
-                                    : absl::StrCat(option.low, " to ", option.high);
-      table.rows.push_back(
-          {"  :" + defaults.back(), absl::StrCat("  ", option.summary, " (", range, ")")});
+      table.rows.push_back({"  :" + defaults.back(),
+                            absl::StrCat("  ", option.summary, " (", range_text(option), ")")});
     }
     if (format != Format::Table) table.rows.back().emplace_back(absl::StrJoin(defaults, " "));
   }
@@ -58,8 +62,13 @@ Table opcode_table() {
   return table;
 }
 
-absl::StatusOr<Table> topic_table(const std::string& topic, Format format) {
-  if (topic == "schedulers") return choice_table(builtin_schedulers(), format);
+absl::StatusOr<Table> topic_table(const Arguments& arguments, Format format) {
+  const std::string& topic = arguments.operands().front();
+  if (topic == "schedulers") {
+    ASSIGN_OR_RETURN(std::vector<Scheduler> all, added_schedulers(arguments));
+    all.insert(all.begin(), builtin_schedulers().begin(), builtin_schedulers().end());
+    return choice_table(all, format);
+  }
   if (topic == "workloads") return choice_table(builtin_workloads(), format);
   if (topic == "targets") return target_table();
   if (topic == "opcodes") return opcode_table();
@@ -71,7 +80,7 @@ absl::StatusOr<Exit> list(const Arguments& arguments, Console& console) {
   if (arguments.operands().empty()) {
     return error("say what to list: schedulers, targets, workloads or opcodes");
   }
-  ASSIGN_OR_RETURN(const Table table, topic_table(arguments.operands().front(), output.format));
+  ASSIGN_OR_RETURN(const Table table, topic_table(arguments, output.format));
   RETURN_IF_ERROR(output.write(render(table, output.format), console));
   return Exit::Ok;
 }
@@ -82,7 +91,7 @@ Command list_command() {
   return {.name = "list",
           .usage = "schedulers|targets|workloads|opcodes [OPTION...]",
           .summary = "Lists names, with a line on each and their options",
-          .flags = {kFormatFlag, kOutputFlag},
+          .flags = {kPluginFlag, kFormatFlag, kOutputFlag},
           .max_operands = 1,
           .run = list};
 }

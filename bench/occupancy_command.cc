@@ -7,6 +7,8 @@
 namespace bench_sched {
 namespace {
 
+constexpr int kMaxWaveSize = 64;
+
 absl::StatusOr<Footprint> read_footprint(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const std::optional<Dim3> block, arguments.dim3("block"));
   ASSIGN_OR_RETURN(const auto registers, arguments.integer("registers", 0, kMaxRegisterOption));
@@ -21,20 +23,22 @@ absl::StatusOr<Footprint> read_footprint(const Arguments& arguments) {
 absl::StatusOr<Exit> show_occupancy(const Arguments& arguments, Console& console) {
   ASSIGN_OR_RETURN(const Output output, choose_output(arguments));
   ASSIGN_OR_RETURN(const Footprint footprint, read_footprint(arguments));
-  ASSIGN_OR_RETURN(std::vector<Target> targets, choose_targets(arguments));
-  if (targets.empty()) {
-    ASSIGN_OR_RETURN(const std::vector<Override> overrides, read_overrides(arguments));
-    ASSIGN_OR_RETURN(targets.emplace_back(), own_target("", overrides));
-  }
+  ASSIGN_OR_RETURN(const auto wave_size, arguments.integer("wave-size", 1, kMaxWaveSize));
+  ASSIGN_OR_RETURN(const std::vector<Conditions> sweep, read_sweep(arguments));
+  if (sweep.size() > 1) return error("occupancy takes one value for --set");
+  ASSIGN_OR_RETURN(std::vector<std::string> names, choose_targets(arguments));
+  if (names.empty()) names.emplace_back(kDefaultTarget);
   Table table = {{"target", "groups", "waves", "waves_per_simd", "limited_by", "next_groups",
-                  "next_registers", "next_shared"}};
-  for (const Target& target : targets) {
+                  "next_registers", "next_shared", "next_uniform_registers"}};
+  for (const std::string& name : names) {
+    ASSIGN_OR_RETURN(const Target target,
+                     load_target(name, sweep.front().overrides, wave_size.value_or(0)));
     const Occupancy fit = occupancy(target, footprint);
     std::vector<Cell> row = {target.name, int64_t{fit.groups}, int64_t{fit.waves},
                              int64_t{fit.waves_per_simd}, name_of(fit.limited_by)};
     if (const std::optional<Footprint> next = next_step(target, footprint)) {
       row.insert(row.end(), {int64_t{occupancy(target, *next).groups}, int64_t{next->registers},
-                             next->shared_bytes});
+                             next->shared_bytes, int64_t{next->uniform_registers}});
     }
     row.resize(table.header.size());
     table.rows.push_back(std::move(row));
@@ -51,10 +55,12 @@ Command occupancy_command() {
           .summary = "Tells how many groups fit on a core, and the cut that would fit more",
           .flags = {kTargetFlag,
                     kSetFlag,
-                    {"registers", "N", "vector registers for each thread"},
+                    {"registers", "N",
+                     "vector registers for each thread, with accumulators in the same file"},
                     {"block", "XxYxZ", "threads in each group"},
                     {"shared", "BYTES", "shared memory for each group, static and dynamic"},
-                    {"uniform-registers", "N", "uniform registers for each wave"},
+                    {"uniform-registers", "N", "uniform (scalar) registers for each wave"},
+                    {"wave-size", "N", "lanes in a wave, where the target has a choice"},
                     kFormatFlag,
                     kOutputFlag},
           .run = show_occupancy};

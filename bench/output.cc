@@ -45,9 +45,11 @@ absl::StatusOr<Output> choose_output(const Arguments& arguments) {
 InputFiles::InputFiles(const Plan& plan, const Arguments& arguments) {
   std::error_code ignored;
   for (const Job& job : plan.jobs) paths_.insert(fs::canonical(job.workload.path, ignored));
-  for (const Target& target : plan.targets) {
-    if (target.name.ends_with(".toml")) paths_.insert(fs::canonical(target.name, ignored));
+  for (const std::string& target : plan.target_names) {
+    if (target.ends_with(".toml")) paths_.insert(fs::canonical(target, ignored));
   }
+  for (const std::string& file : arguments.all("plugin"))
+    paths_.insert(fs::canonical(file, ignored));
   paths_.insert(fs::canonical(arguments.text("suite").value_or(""), ignored));
   paths_.erase(fs::path());  // What canonical() gives where there is no file.
 }

@@ -7,6 +7,7 @@
 #include "codegen/compile.h"
 #include "sim/defaults.h"
 #include "support/clock.h"
+#include "support/math.h"
 #include "workloads/workload.h"
 
 namespace bench_sched {
@@ -25,19 +26,38 @@ Footprint least_footprint(const Trial& trial) {
           .shared_bytes = int64_t{trial.kernel.shared_bytes} + trial.launch.dynamic_shared};
 }
 
-int find_register_cap(const Trial& trial, std::optional<int> max_registers) {
+// How many waves must fit on a core. A demand that no register count can meet is ignored, as ptxas
+// and LLVM ignore it.
+int64_t required_waves(const Trial& trial) {
   const Target& target = *trial.target;
   const Declared& declared = trial.kernel.declared;
   // The code must serve the largest group that the kernel declares, not only this launch's.
   const int64_t threads = std::max<int64_t>(
       trial.launch.block.count(), std::min<int64_t>(declared.max_threads, target.max_threads));
-  // A number of groups that no register count can reach is ignored, as ptxas ignores it.
   const int64_t most_groups = occupancy(target, {.threads = threads, .registers = 1}).groups;
-  const int groups =
+  const int64_t groups =
       declared.min_groups > 1 && declared.min_groups <= most_groups ? declared.min_groups : 1;
-  const int cap = std::min(target.max_registers(), group_register_limit(target, threads, groups));
-  if (max_registers) return std::min(cap, *max_registers);
-  return declared.max_registers > 0 ? std::min<int64_t>(cap, declared.max_registers) : cap;
+  const int64_t waves = int64_t{declared.min_waves} * target.simds;
+  return std::max(groups * ceil_div(threads, target.wave_size),
+                  waves <= target.wave_slots ? waves : 0);
+}
+
+int find_register_cap(const Trial& trial) {
+  const Target& target = *trial.target;
+  PerFile<int> most;
+  most[RegFile::Vector] = target.max_registers();
+  if (std::ranges::count(trial.kernel.values, RegFile::Accumulator, &Value::file) > 0) {
+    most[RegFile::Accumulator] = target.files[RegFile::Accumulator].capacity;
+  }
+  const int64_t waves = std::min<int64_t>(required_waves(trial), target.wave_slots);
+  int cap = vector_footprint(target, most);
+  while (cap > 1 && waves_for_registers(target, cap) < waves) --cap;
+  const int64_t asked = trial.max_registers.value_or(trial.kernel.declared.max_registers);
+  return asked > 0 ? std::min<int64_t>(cap, asked) : cap;
+}
+
+bool spills(const Program& program) {
+  return std::ranges::count(program.code.instructions, Opcode::Spill, &Instruction::opcode) > 0;
 }
 
 // Says whose fault it is, after the place with which the message begins.
@@ -45,17 +65,16 @@ absl::Status blame(const absl::Status& status, string_view culprit) {
   return status.ok() ? status : error(status.message(), " (the checker refused ", culprit, ")");
 }
 
-void count_code(const Program& program, const Work& work, Result& result) {
+void count_code(const Trial& trial, const Program& program, Result& result) {
   const Kernel& code = program.code;
   for (const BlockId block : code.blocks.ids()) {
-    const double visits = work.visits[block];
+    const double visits = trial.work.visits[block];
     for (const InstId id : code[block].instructions) {
       const Instruction& inst = code[id];
-      const TimingClass timing = info(inst.opcode).timing;
-      if (timing == TimingClass::Free) continue;
-      ++result.instructions;
-      result.executed += visits;
-      result.unknown_opcodes += timing == TimingClass::Fallback;
+      const int count = machine_instructions(code, inst);
+      result.instructions += count;
+      result.executed += visits * count;
+      result.unknown_opcodes += info(inst.opcode).timing == TimingClass::Fallback;
       if (inst.opcode != Opcode::Spill && inst.opcode != Opcode::Fill) continue;
       const int words = inst.accesses.front().size / sizeof(uint32_t);
       const bool spill = inst.opcode == Opcode::Spill;
@@ -63,7 +82,8 @@ void count_code(const Program& program, const Work& work, Result& result) {
       (spill ? result.executed_spills : result.executed_fills) += visits * words;
     }
   }
-  result.registers = program.registers[RegFile::Vector];
+  result.registers = vector_footprint(*trial.target, program.registers);
+  result.accumulators = program.registers[RegFile::Accumulator];
   result.uniform_registers = program.registers[RegFile::Uniform];
   result.peak_live = program.peak_live;
   result.register_spills = program.register_spills;
@@ -72,6 +92,7 @@ void count_code(const Program& program, const Work& work, Result& result) {
 void record_simulation(const Trial& trial, const Simulation& simulation, Result& result) {
   result.cycles = simulation.cycles;
   result.time_us = simulation.cycles / trial.target->clock_mhz;
+  result.lower_bound = simulation.lower_bound;
   result.latency = simulation.latency;
   result.waves = simulation.occupancy.waves;
   result.waves_per_simd = simulation.occupancy.waves_per_simd;
@@ -87,31 +108,16 @@ void record_simulation(const Trial& trial, const Simulation& simulation, Result&
   result.simulate_us = simulation.simulate_us;
 }
 
-// The checker's time is not the scheduler's, so `schedule_us` leaves it out.
-absl::StatusOr<Schedule> timed_schedule(const Trial& trial, const ChosenScheduler& scheduler,
-                                        double& schedule_us) {
-  const Footprint group = least_footprint(trial);
-  const double start = thread_cpu_us();
-  ASSIGN_OR_RETURN(Schedule schedule,
-                   scheduler.run({trial.kernel, *trial.target, trial.register_cap, group.threads,
-                                  group.shared_bytes, trial.launch.seed}));
-  schedule_us = thread_cpu_us() - start;
-  RETURN_IF_ERROR(blame(check_order(trial.kernel, schedule.order),
-                        absl::StrCat("the order from ", scheduler.key())));
-  schedule.register_cap =
-      std::min(trial.register_cap, schedule.register_cap.value_or(trial.register_cap));
-  return schedule;
-}
-
 }  // namespace
 
 absl::Status Trial::prepare(Kernel input, const Target& on, const LaunchRequest& request,
-                            std::optional<int> max_registers) {
+                            std::optional<int> cap) {
   target = &on;
   ASSIGN_OR_RETURN(kernel, legalize(std::move(input), on));
   ASSIGN_OR_RETURN(launch, resolve_launch(kernel, on, request));
   RETURN_IF_ERROR(check_fits(on, least_footprint(*this)));
-  register_cap = find_register_cap(*this, max_registers);
+  max_registers = cap;
+  register_cap = find_register_cap(*this);
   return absl::OkStatus();
 }
 
@@ -122,28 +128,73 @@ absl::Status Trial::evaluate() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Schedule> schedule_trial(const Trial& trial, const ChosenScheduler& scheduler) {
-  double schedule_us = 0;
-  return timed_schedule(trial, scheduler, schedule_us);
+absl::Status Trial::imitate(const Trial& other, Kernel made) {
+  if (!std::ranges::equal(made.parameters, other.kernel.parameters, {}, &Parameter::offset,
+                          &Parameter::offset)) {
+    return error("the kernel came back with other parameters");
+  }
+  target = other.target;
+  ASSIGN_OR_RETURN(kernel, legalize(std::move(made), *target));
+  launch = other.launch;
+  max_registers = other.max_registers;
+  register_cap = other.register_cap;
+  return other.work.plan != nullptr ? evaluate() : absl::OkStatus();
 }
 
-absl::StatusOr<Program> compile_trial(const Trial& trial, const Schedule& schedule) {
+absl::Status accept_schedule(const Trial& trial, string_view author, Schedule& schedule) {
+  schedule.register_cap =
+      std::min(trial.register_cap, schedule.register_cap.value_or(trial.register_cap));
+  return blame(check_order(trial.kernel, schedule.order), absl::StrCat("the order from ", author));
+}
+
+absl::StatusOr<Schedule> schedule_trial(const Trial& trial, const ChosenScheduler& scheduler,
+                                        double* cpu_us) {
+  const Footprint group = least_footprint(trial);
+  const auto fits = [&](const Order& order) {
+    const absl::StatusOr<Program> program =
+        allocate_registers(trial.kernel, order, *trial.target, trial.register_cap);
+    return program.ok() && !spills(*program);
+  };
+  const double start = thread_cpu_us();
+  ASSIGN_OR_RETURN(Schedule schedule,
+                   scheduler.run({trial.kernel, *trial.target, trial.register_cap, group.threads,
+                                  group.shared_bytes, trial.launch.seed, fits}));
+  if (cpu_us != nullptr) *cpu_us = thread_cpu_us() - start;
+  RETURN_IF_ERROR(accept_schedule(trial, scheduler.key(), schedule));
+  return schedule;
+}
+
+absl::StatusOr<Program> compile_trial(const Trial& trial, const Schedule& schedule,
+                                      const std::optional<PostRaScheduler>& post_ra) {
   const int cap = *schedule.register_cap;
-  ASSIGN_OR_RETURN(Program program, compile(trial.kernel, schedule.order, *trial.target, cap));
+  ASSIGN_OR_RETURN(Program program,
+                   allocate_registers(trial.kernel, schedule.order, *trial.target, cap));
+  if (post_ra) {
+    ASSIGN_OR_RETURN(const Order order, post_ra->schedule(program.code, *trial.target));
+    program.code = reordered(std::move(program.code), order);
+  }
+  add_waits(program, trial.kernel, *trial.target);
   RETURN_IF_ERROR(
       blame(check_program(trial.kernel, program, *trial.target, cap), "the allocated program"));
   return program;
 }
 
-absl::Status measure(const Trial& trial, const ChosenScheduler& scheduler,
+absl::Status measure(const Trial& trial, const Schedule& schedule,
+                     const std::optional<PostRaScheduler>& post_ra,
                      const SimulationOptions& options, Result& result) {
-  ASSIGN_OR_RETURN(const Schedule schedule, timed_schedule(trial, scheduler, result.schedule_us));
   result.register_cap = *schedule.register_cap;
-  ASSIGN_OR_RETURN(const Program program, compile_trial(trial, schedule));
+  result.proved = schedule.proved;
+  ASSIGN_OR_RETURN(const Program program, compile_trial(trial, schedule, post_ra));
   ASSIGN_OR_RETURN(const Simulation simulation, simulate(trial.work, program, options));
-  count_code(program, trial.work, result);
+  count_code(trial, program, result);
   record_simulation(trial, simulation, result);
   return absl::OkStatus();
+}
+
+absl::Status measure(const Trial& trial, const ChosenScheduler& scheduler,
+                     const SimulationOptions& options, Result& result) {
+  ASSIGN_OR_RETURN(const Schedule schedule, schedule_trial(trial, scheduler, &result.schedule_us));
+  return measure(trial, schedule, std::nullopt, options, result);
 }
 
 }  // namespace bench_sched

@@ -5,6 +5,7 @@
 
 #include "ir/program.h"
 #include "reports/result.h"
+#include "schedulers/post_ra.h"
 #include "schedulers/registry.h"
 #include "sim/simulate.h"
 
@@ -17,27 +18,40 @@ struct Trial {
   Trial(const Trial&) = delete;
   Trial& operator=(const Trial&) = delete;
 
-  // `max_registers` overrides the limit that the kernel declares.
+  // `cap` overrides the limit that the kernel declares.
   absl::Status prepare(Kernel input, const Target& on, const LaunchRequest& request,
-                       std::optional<int> max_registers);
+                       std::optional<int> cap);
   // Finds what the waves do, which only simulation needs.
   absl::Status evaluate();
+  // The same launch, as far along, of a kernel that a contestant made from the other's.
+  absl::Status imitate(const Trial& other, Kernel made);
 
   Kernel kernel;
   const Target* target = nullptr;
   Launch launch;
-  int register_cap = 0;
+  std::optional<int> max_registers;  // As the user gave it.
+  int register_cap = 0;              // On vector_footprint().
   Work work;
   double evaluate_us = 0;
 };
 
-// Checks the order. The schedule's register cap is always set, to the one in force.
-absl::StatusOr<Schedule> schedule_trial(const Trial& trial, const ChosenScheduler& scheduler);
+// Checks the order, which came from `author`, and sets the register cap to the one in force.
+absl::Status accept_schedule(const Trial& trial, string_view author, Schedule& schedule);
+
+// The schedule is accepted. The checker's time is not the scheduler's, so `cpu_us` leaves it out.
+absl::StatusOr<Schedule> schedule_trial(const Trial& trial, const ChosenScheduler& scheduler,
+                                        double* cpu_us = nullptr);
 
 // Checks the program.
-absl::StatusOr<Program> compile_trial(const Trial& trial, const Schedule& schedule);
+absl::StatusOr<Program> compile_trial(const Trial& trial, const Schedule& schedule,
+                                      const std::optional<PostRaScheduler>& post_ra = {});
 
-// Schedules, compiles and simulates an evaluated trial, and fills in the figures of `result`.
+// Compiles and simulates an evaluated trial, and fills in the figures of `result`.
+absl::Status measure(const Trial& trial, const Schedule& schedule,
+                     const std::optional<PostRaScheduler>& post_ra,
+                     const SimulationOptions& options, Result& result);
+
+// The same, after scheduling.
 absl::Status measure(const Trial& trial, const ChosenScheduler& scheduler,
                      const SimulationOptions& options, Result& result);
 

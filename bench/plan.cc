@@ -1,14 +1,13 @@
 #include "bench/plan.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/match.h>
-#include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 
 #include <algorithm>
 #include <map>
 #include <thread>
 
+#include "bench/sweep.h"
 #include "support/text.h"
 #include "workloads/suite.h"
 
@@ -17,10 +16,27 @@ namespace {
 
 constexpr int kMaxThreads = 1024;
 
-// The comma is kept for sweeps.
-absl::Status require_one_value(string_view option, string_view value) {
-  if (!absl::StrContains(value, ',')) return absl::OkStatus();
-  return error(option, " takes one value, not ", quoted(value));
+constexpr char kCapKey[] = "max_registers";
+
+absl::StatusOr<Axis> read_axis(string_view option, string_view key, string_view values) {
+  Axis axis;
+  for (const string_view word : absl::StrSplit(values, ',')) {
+    const string_view value = absl::StripAsciiWhitespace(word);
+    if (value.empty()) return error(option, ": a value is missing in ", quoted(values));
+    axis.push_back(absl::StrCat(key, "=", value));
+  }
+  return axis;
+}
+
+// A bad --set is bad usage, not a failure of each row. Without --target any may be meant.
+absl::Status check_overrides(const Plan& plan, const std::vector<Override>& overrides) {
+  for (const std::string& name : plan.target_names) {
+    RETURN_IF_ERROR(plan.targets->load(name, overrides).status());
+  }
+  if (!plan.target_names.empty() || overrides.empty()) return absl::OkStatus();
+  const auto accepts = [&](const std::string& name) { return load_target(name, overrides).ok(); };
+  absl::Status status = load_target(kDefaultTarget, overrides).status();
+  return status.ok() || std::ranges::any_of(target_names(), accepts) ? absl::OkStatus() : status;
 }
 
 absl::StatusOr<Request> read_request(const Arguments& arguments) {
@@ -32,10 +48,6 @@ absl::StatusOr<Request> read_request(const Arguments& arguments) {
   ASSIGN_OR_RETURN(launch.parameters, arguments.pairs("param"));
   ASSIGN_OR_RETURN(const std::optional<int64_t> seed, arguments.integer("seed", 0, INT64_MAX));
   launch.seed = seed.value_or(0);
-  RETURN_IF_ERROR(
-      require_one_value("--max-registers", arguments.text("max-registers").value_or("")));
-  ASSIGN_OR_RETURN(request.max_registers,
-                   arguments.integer("max-registers", 1, kMaxRegisterOption));
   return request;
 }
 
@@ -51,7 +63,7 @@ Request row_request(const SuiteRow& row, const std::string& suite, Request reque
   if (!launch.dynamic_shared) launch.dynamic_shared = row.launch.dynamic_shared;
   launch.parameters.insert(launch.parameters.begin(), row.launch.parameters.begin(),
                            row.launch.parameters.end());
-  if (!request.max_registers) request.max_registers = row.max_registers;
+  request.max_registers = row.max_registers;
   return request;
 }
 
@@ -113,65 +125,89 @@ absl::StatusOr<std::vector<Job>> find_jobs(const Arguments& arguments, const Req
 
 }  // namespace
 
+absl::StatusOr<const Target*> Targets::load(const std::string& name,
+                                            const std::vector<Override>& overrides, int wave_size) {
+  const absl::StatusOr<Target>& target = loaded_.get(
+      {name, overrides, wave_size}, [&] { return load_target(name, overrides, wave_size); });
+  RETURN_IF_ERROR(target.status());
+  return &*target;
+}
+
 std::vector<Flag> plan_flags() {
-  return {
+  std::vector<Flag> flags = {
       {"workload", "W", "a built-in name (`list workloads`), a file or a folder; repeatable", true},
       {"suite", "FILE", "a CSV file with one launch a row"},
       {"kernel", "REGEX", "only the kernels whose names match"},
-      {"scheduler", "A,B", "names (`list schedulers`), each as NAME:OPTION=VALUE:..., or all",
-       true},
-      kTargetFlag,
-      kSetFlag,
-      {"max-registers", "N", "cap the vector registers of each thread"},
-      {"grid", "XxYxZ", "groups in the launch, as in 4096 or 64x32"},
-      {"block", "XxYxZ", "threads in each group"},
-      {"shared", "BYTES", "dynamic shared memory for each group"},
-      {"param", "KEY=VALUE", "a kernel parameter, by position or name; repeatable", true},
-      {"seed", "N", "the seed of guesses; 0 by default"},
-      {"jobs", "N", "threads; by default one for each core"},
   };
+  for (const Flag& flag : contestant_flags()) flags.push_back(flag);
+  flags.insert(
+      flags.end(),
+      {
+          kTargetFlag,
+          kSetFlag,
+          {"max-registers", "N", "cap each thread's vector registers; several values make a sweep"},
+          {"grid", "XxYxZ", "groups in the launch, as in 4096 or 64x32"},
+          {"block", "XxYxZ", "threads in each group"},
+          {"shared", "BYTES", "dynamic shared memory for each group"},
+          {"param", "KEY=VALUE", "a kernel parameter, by position or name; repeatable", true},
+          {"seed", "N", "the seed of guesses; 0 by default"},
+          {"jobs", "N", "threads; by default one for each core"},
+      });
+  return flags;
 }
 
-absl::StatusOr<std::vector<Override>> read_overrides(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(std::vector<Override> overrides, arguments.pairs("set"));
-  for (const auto& [key, value] : overrides) RETURN_IF_ERROR(require_one_value("--set", value));
-  return overrides;
+absl::StatusOr<std::vector<Conditions>> read_sweep(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const std::vector<Override> settings, arguments.pairs("set"));
+  std::vector<Axis> axes;
+  for (const auto& [key, values] : settings) {
+    const std::string lower = absl::AsciiStrToLower(key);
+    // A later one overrides an earlier.
+    std::erase_if(axes, [&](const Axis& axis) { return axis.front().starts_with(lower + "="); });
+    ASSIGN_OR_RETURN(axes.emplace_back(), read_axis("--set", lower, values));
+  }
+  const size_t overrides = axes.size();
+  if (const std::optional<std::string> caps = arguments.text("max-registers")) {
+    ASSIGN_OR_RETURN(axes.emplace_back(), read_axis("--max-registers", kCapKey, *caps));
+  }
+
+  ASSIGN_OR_RETURN(const std::vector<SweepPoint> points, sweep_points(axes));
+  std::vector<Conditions> sweep;
+  for (const SweepPoint& point : points) {
+    Conditions& conditions = sweep.emplace_back(Conditions{point.name});
+    for (const std::string& item : point.items) {
+      const Override pair = absl::StrSplit(item, absl::MaxSplits('=', 1));
+      if (conditions.overrides.size() < overrides) {
+        conditions.overrides.push_back(pair);
+        continue;
+      }
+      ASSIGN_OR_RETURN(conditions.max_registers,
+                       parse_integer("--max-registers", pair.second, 1, kMaxRegisterOption));
+    }
+  }
+  return sweep;
 }
 
-absl::StatusOr<std::vector<Target>> choose_targets(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(const std::vector<Override> overrides, read_overrides(arguments));
-  std::vector<Target> targets;
+absl::StatusOr<std::vector<std::string>> choose_targets(const Arguments& arguments) {
+  std::vector<std::string> names;
   for (const std::string& list : arguments.all("target")) {
     for (const string_view word : absl::StrSplit(list, ',')) {
       const string_view name = absl::StripAsciiWhitespace(word);
       if (name.empty()) return error("--target: a name is missing in ", quoted(list));
-      ASSIGN_OR_RETURN(Target target, load_target(name, overrides));
-      const auto same = [&](const Target& other) {
-        return other.name == target.name && other.hash == target.hash;
-      };
-      if (std::ranges::none_of(targets, same)) targets.push_back(std::move(target));
+      ASSIGN_OR_RETURN(const Target target, load_target(name));
+      if (std::ranges::count(names, target.name) == 0) names.push_back(target.name);
     }
   }
-  return targets;
-}
-
-absl::StatusOr<Target> own_target(string_view architecture, absl::Span<const Override> overrides) {
-  if (architecture.empty()) return load_target(kDefaultTarget, overrides);
-  ASSIGN_OR_RETURN(const std::string nearest, nearest_architecture(architecture));
-  return load_target(nearest, overrides);
+  return names;
 }
 
 absl::StatusOr<Plan> make_plan(const Arguments& arguments, string_view default_schedulers,
                                Console& console) {
   Plan plan;
-  const std::string schedulers = absl::StrJoin(arguments.all("scheduler"), ",");
-  ASSIGN_OR_RETURN(plan.schedulers,
-                   choose_schedulers(schedulers.empty() ? default_schedulers : schedulers));
-  ASSIGN_OR_RETURN(plan.targets, choose_targets(arguments));
-  ASSIGN_OR_RETURN(plan.overrides, read_overrides(arguments));
-  // A bad --set is bad usage, not a failure of each row.
-  if (plan.targets.empty() && !plan.overrides.empty()) {
-    RETURN_IF_ERROR(own_target("", plan.overrides).status());
+  ASSIGN_OR_RETURN(plan.contestants, choose_contestants(arguments, default_schedulers));
+  ASSIGN_OR_RETURN(plan.target_names, choose_targets(arguments));
+  ASSIGN_OR_RETURN(plan.sweep, read_sweep(arguments));
+  for (const Conditions& conditions : plan.sweep) {
+    RETURN_IF_ERROR(check_overrides(plan, conditions.overrides));
   }
   if (const std::optional<std::string> pattern = arguments.text("kernel")) {
     absl::StatusOr<NameFilter> filter = compile_name_filter(*pattern);

@@ -2,14 +2,17 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "bench/arguments.h"
 #include "bench/console.h"
+#include "bench/contestant.h"
+#include "bench/memo.h"
 #include "bench/name_filter.h"
-#include "schedulers/registry.h"
 #include "targets/loader.h"
 #include "workloads/workload.h"
 
@@ -26,7 +29,7 @@ struct Request {
   std::string variant;
   std::string kernel;  // A name, or else a pattern, that must choose something. Empty: all.
   LaunchRequest launch;
-  std::optional<int> max_registers;
+  std::optional<int> max_registers;  // The suite's.
 };
 
 // A workload is read once, however many requests name it.
@@ -35,13 +38,31 @@ struct Job {
   std::vector<Request> requests;
 };
 
+// One combination of the values of --set and --max-registers.
+struct Conditions {
+  std::string swept;  // Those that this run varies.
+  std::vector<Override> overrides;
+  std::optional<int> max_registers;
+};
+
+// Each is loaded once, and stays where it is.
+class Targets {
+ public:
+  absl::StatusOr<const Target*> load(const std::string& name,
+                                     const std::vector<Override>& overrides, int wave_size = 0);
+
+ private:
+  Memo<std::tuple<std::string, std::vector<Override>, int>, absl::StatusOr<Target>> loaded_;
+};
+
 struct Plan {
   std::vector<Job> jobs;
   std::string kernel_pattern;
   NameFilter kernel_filter;  // Null: every kernel.
-  std::vector<ChosenScheduler> schedulers;
-  std::vector<Target> targets;      // None: each kernel's own.
-  std::vector<Override> overrides;  // Already applied to `targets`.
+  std::vector<Contestant> contestants;
+  std::vector<std::string> target_names;  // None: each kernel's own.
+  std::vector<Conditions> sweep;          // One or more.
+  std::unique_ptr<Targets> targets = std::make_unique<Targets>();
   int threads = 1;
 };
 
@@ -54,19 +75,19 @@ inline std::string source_of(const Workload& workload) {
 std::vector<Flag> plan_flags();
 inline constexpr Flag kTargetFlag = {
     "target", "A,B", "architectures, products or TOML files (`list targets`)", true};
-inline constexpr Flag kSetFlag = {"set", "KEY=VALUE", "override a number of the target", true};
+inline constexpr Flag kSetFlag = {
+    "set", "KEY=VALUE", "override a setting of the target; several values make a sweep", true};
+inline constexpr Flag kExactFlag = {"exact", nullptr, "simulate every group; never extrapolate"};
+inline constexpr Flag kKeepGoingFlag = {"keep-going", nullptr, "exit with 0 although rows failed"};
 
 // Fails on bad usage. A bad workload or suite row among good ones becomes a failed request.
 absl::StatusOr<Plan> make_plan(const Arguments& arguments, string_view default_schedulers,
                                Console& console);
 
-// What --set says.
-absl::StatusOr<std::vector<Override>> read_overrides(const Arguments& arguments);
+// What --set and --max-registers say.
+absl::StatusOr<std::vector<Conditions>> read_sweep(const Arguments& arguments);
 
-// What --target names, with --set applied.
-absl::StatusOr<std::vector<Target>> choose_targets(const Arguments& arguments);
-
-// The target for code that names `architecture`, which may be empty.
-absl::StatusOr<Target> own_target(string_view architecture, absl::Span<const Override> overrides);
+// What --target names, each once and as results name it.
+absl::StatusOr<std::vector<std::string>> choose_targets(const Arguments& arguments);
 
 }  // namespace bench_sched

@@ -6,10 +6,12 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <set>
+#include <tuple>
 
 #include "bench/contained.h"
 #include "bench/task_stack.h"
@@ -20,17 +22,42 @@
 namespace bench_sched {
 namespace {
 
-// One request for one kernel on one target, and what each scheduler made of it.
+// One request for one kernel on one target at one point of the sweep, and what each contestant
+// made of it.
 struct Entry {
   const Request* request;
+  std::string target;  // Empty: the kernel's own.
+  const Conditions* conditions;
   std::vector<Outcome> outcomes;
   std::vector<std::string> warnings;
 };
 
 struct JobState {
   std::vector<Entry> entries;
-  size_t unfinished = 0;  // Outcomes.
+  size_t unfinished = 0;                // Outcomes.
+  std::atomic<size_t> unconcluded = 0;  // Batches.
 };
+
+using Batch = std::vector<std::pair<const Entry*, Outcome*>>;
+
+// The outcomes that have not failed, in the sets that Action::conclude takes.
+std::vector<Batch> find_batches(std::vector<Entry>& entries) {
+  using Alike = std::tuple<std::string, const Conditions*, std::optional<int>, std::string>;
+  std::map<std::pair<Alike, std::string>, int> uses;
+  std::map<std::pair<Alike, int>, Batch> batches;
+  for (Entry& entry : entries) {
+    for (Outcome& outcome : entry.outcomes) {
+      if (!outcome.result.ok()) continue;
+      const Alike alike = {entry.target, entry.conditions, outcome.answer.trial->max_registers,
+                           outcome.result.scheduler};
+      batches[{alike, uses[{alike, outcome.result.kernel}]++}].emplace_back(&entry, &outcome);
+    }
+  }
+  std::vector<Batch> found;
+  found.reserve(batches.size());
+  for (auto& [key, batch] : batches) found.push_back(std::move(batch));
+  return found;
+}
 
 // Stages begin a message with as much of its place as they know. Where that is not a line, this
 // makes it the file and the kernel.
@@ -79,9 +106,9 @@ void describe_launch(const Trial& trial, bool exact, Result& result) {
 
 // Readers pair rows by key, so the second use of a key gets the variant "#2", and so on.
 void make_keys_unique(const std::vector<Entry*>& entries, Console& console) {
-  std::map<std::array<std::string, 4>, int> uses;
+  std::map<std::array<std::string, 5>, int> uses;
   const auto use = [&](const Result& first, const std::string& variant) {
-    return ++uses[{first.workload, first.kernel, first.target, variant}];
+    return ++uses[{first.workload, first.kernel, first.target, first.swept, variant}];
   };
   bool warned = false;
   for (Entry* entry : entries) {
@@ -102,13 +129,13 @@ void make_keys_unique(const std::vector<Entry*>& entries, Console& console) {
 }
 
 // Reading a job adds a task for each of its entries; preparing an entry adds one for each
-// scheduler. Every outcome has its slot before its task starts, so no order depends on timing.
+// contestant. Every outcome has its slot before its task starts, so no order depends on timing.
 class Runner {
  public:
   Runner(const Plan& plan, const Action& action, Console& console)
       : plan_(plan), action_(action), console_(console), states_(plan.jobs.size()) {}
 
-  absl::StatusOr<std::vector<Result>> run() {
+  absl::StatusOr<std::vector<Outcome>> run() {
     std::vector<TaskStack::Task> tasks(plan_.jobs.size());
     for (size_t job = 0; job < tasks.size(); ++job) tasks[job] = [this, job] { read(job); };
     tasks_.add(std::move(tasks));
@@ -130,22 +157,25 @@ class Runner {
     }
     const absl::Status status = imported.status();
     const auto kernels = std::make_shared<const Kernels>(std::move(imported).value_or(Kernels()));
+    const auto file = std::make_shared<MirFile>(workload);
     std::vector<std::string> names;
     for (const ImportedKernel& kernel : *kernels) names.push_back(kernel.name);
 
     std::vector<TaskStack::Task> tasks;
     size_t failed = 0;
-    // Adds an entry for each target: one that fails with `failure`, or else runs kernel `index`.
+    // Adds entries that fail with `failure`, or else run kernel `index`.
     const auto add = [&](const Request& request, const std::string& name,
                          const std::string& failure, size_t index) {
-      for (size_t t = 0; t < std::max<size_t>(plan_.targets.size(), 1); ++t) {
-        const Target* target = plan_.targets.empty() ? nullptr : &plan_.targets[t];
-        const size_t entry = add_entry(job, request, name, target, failure);
-        if (!failure.empty()) {
-          failed += plan_.schedulers.size();
-          continue;
+      for (size_t t = 0; t < std::max<size_t>(plan_.target_names.size(), 1); ++t) {
+        const std::string target = plan_.target_names.empty() ? "" : plan_.target_names[t];
+        for (const Conditions& conditions : plan_.sweep) {
+          const size_t entry = add_entry(job, {&request, target, &conditions}, name, failure);
+          if (!failure.empty()) {
+            failed += plan_.contestants.size();
+            continue;
+          }
+          tasks.emplace_back([=, this] { prepare(job, entry, (*kernels)[index], file); });
         }
-        tasks.emplace_back([=, this] { prepare(job, entry, (*kernels)[index], target); });
       }
     };
     for (const Request& request : requests) {
@@ -160,7 +190,7 @@ class Runner {
         }
       }
     }
-    states_[job].unfinished = states_[job].entries.size() * plan_.schedulers.size();
+    states_[job].unfinished = states_[job].entries.size() * plan_.contestants.size();
     finish(job, failed);
     tasks_.add(std::move(tasks));
   }
@@ -172,66 +202,71 @@ class Runner {
     return false;
   }
 
-  size_t add_entry(size_t job, const Request& request, const std::string& kernel,
-                   const Target* target, const std::string& failure) {
-    Entry entry{&request};
-    for (const ChosenScheduler& scheduler : plan_.schedulers) {
+  size_t add_entry(size_t job, Entry entry, const std::string& kernel, const std::string& failure) {
+    for (const Contestant& contestant : plan_.contestants) {
       entry.outcomes.push_back({{.workload = plan_.jobs[job].workload.key,
                                  .kernel = kernel,
-                                 .target = target != nullptr ? target->name : "",
-                                 .scheduler = scheduler.key(),
-                                 .variant = request.variant,
+                                 .target = entry.target,
+                                 .scheduler = contestant.key(),
+                                 .variant = entry.request->variant,
+                                 .swept = entry.conditions->swept,
+                                 .swept_options = contestant.swept,
                                  .message = failure}});
     }
     states_[job].entries.push_back(std::move(entry));
     return states_[job].entries.size() - 1;
   }
 
-  void prepare(size_t job, size_t index, const ImportedKernel& imported, const Target* target) {
-    Entry& entry = states_[job].entries[index];
+  void prepare(size_t job, size_t index, const ImportedKernel& imported,
+               const std::shared_ptr<MirFile>& file) {
+    Entry* entry = &states_[job].entries[index];
     const auto trial = std::make_shared<Trial>();
-    Result common = entry.outcomes.front().result;
+    Result common = entry->outcomes.front().result;
     const absl::Status status =
-        contained([&] { return prepare_trial(imported, target, entry, *trial, common); });
-    for (const std::string& warning : trial->launch.warnings) {
-      entry.warnings.push_back(locate(plan_.jobs[job].workload, imported.name, warning));
+        contained([&] { return prepare_trial(imported, *entry, *trial, common); });
+    for (const auto* warnings : {&imported.warnings, &std::as_const(trial->launch.warnings)}) {
+      for (const std::string& warning : *warnings) {
+        entry->warnings.push_back(locate(plan_.jobs[job].workload, imported.name, warning));
+      }
     }
     std::vector<TaskStack::Task> tasks;
-    for (size_t s = 0; s < plan_.schedulers.size(); ++s) {
-      Outcome* outcome = &entry.outcomes[s];
+    for (size_t c = 0; c < plan_.contestants.size(); ++c) {
+      Outcome* outcome = &entry->outcomes[c];
       common.scheduler = outcome->result.scheduler;
+      common.swept_options = outcome->result.swept_options;
       outcome->result = common;
-      tasks.emplace_back([=, this, request = entry.request] {
-        const auto apply = [&] { return action_.apply(*trial, plan_.schedulers[s], *outcome); };
-        if (const absl::Status cause = status.ok() ? contained(apply) : status; !cause.ok()) {
-          Result& result = outcome->result;
-          result.message =
-              in_suite(*request, locate(plan_.jobs[job].workload, result.kernel, cause.message()));
-        }
+      tasks.emplace_back([=, this] {
+        const auto compete = [&] {
+          ASSIGN_OR_RETURN(Answer answer, ask(plan_.contestants[c], trial, file, outcome->result));
+          if (action_.apply) RETURN_IF_ERROR(action_.apply(answer, *outcome));
+          if (action_.conclude || action_.keep_answers) outcome->answer = std::move(answer);
+          return absl::OkStatus();
+        };
+        record(job, *entry, status.ok() ? contained(compete) : status, outcome->result);
         finish(job, 1);
       });
     }
     tasks_.add(std::move(tasks));
   }
 
+  void record(size_t job, const Entry& entry, const absl::Status& status, Result& result) const {
+    if (status.ok()) return;
+    result.message =
+        in_suite(*entry.request, locate(plan_.jobs[job].workload, result.kernel, status.message()));
+  }
+
   // Fills in `result` as it goes, so that a failed row says as much as is known.
-  absl::Status prepare_trial(const ImportedKernel& imported, const Target* target, Entry& entry,
-                             Trial& trial, Result& result) {
+  absl::Status prepare_trial(const ImportedKernel& imported, Entry& entry, Trial& trial,
+                             Result& result) const {
     RETURN_IF_ERROR(imported.kernel.status());
     const Kernel& kernel = *imported.kernel;
     result.input = hash_text(kernel_hash(kernel));
-    if (target == nullptr) {
-      ASSIGN_OR_RETURN(target, target_for(kernel.architecture));
-      result.target = target->name;
-      if (!absl::StartsWith(kernel.architecture, target->name) && !kernel.architecture.empty()) {
-        entry.warnings.push_back(absl::StrCat("there is no target ", quoted(kernel.architecture),
-                                              ", so its code runs on ", target->name,
-                                              "; --target chooses another"));
-      }
-    }
+    ASSIGN_OR_RETURN(const Target* target, target_for(kernel, entry, result));
     result.model = hash_text(mix(target->hash, kModelVersion));
-    const Request& request = *entry.request;
-    RETURN_IF_ERROR(trial.prepare(kernel, *target, request.launch, request.max_registers));
+    // Options override a suite's cell.
+    const std::optional<int> cap = entry.conditions->max_registers ? entry.conditions->max_registers
+                                                                   : entry.request->max_registers;
+    RETURN_IF_ERROR(trial.prepare(kernel, *target, entry.request->launch, cap));
     describe_launch(trial, action_.exact, result);
     if (!action_.evaluate) return absl::OkStatus();
     RETURN_IF_ERROR(trial.evaluate());
@@ -239,30 +274,72 @@ class Runner {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<const Target*> target_for(const std::string& architecture) {
-    const std::lock_guard lock(mutex_);
-    const auto [known, fresh] = own_targets_.try_emplace(architecture);
-    if (fresh) known->second = own_target(architecture, plan_.overrides);
-    RETURN_IF_ERROR(known->second.status());
-    return &*known->second;
+  absl::StatusOr<const Target*> target_for(const Kernel& kernel, Entry& entry,
+                                           Result& result) const {
+    std::string name = entry.target.empty() ? kDefaultTarget : entry.target;
+    if (entry.target.empty() && !kernel.architecture.empty()) {
+      ASSIGN_OR_RETURN(name, nearest_architecture(kernel.architecture));
+      if (!absl::StartsWith(kernel.architecture, name)) {
+        entry.warnings.push_back(absl::StrCat("there is no target ", quoted(kernel.architecture),
+                                              ", so its code runs on ", name,
+                                              "; --target chooses another"));
+      }
+    }
+    const std::vector<Override>& overrides = entry.conditions->overrides;
+    ASSIGN_OR_RETURN(const Target* target, plan_.targets->load(name, overrides));
+    const bool foreign = !kernel.dialect.empty() && kernel.dialect != target->dialect;
+    if (foreign && entry.target.empty() && kernel.architecture.empty()) {
+      return error("it names no GPU, so it needs a --target");
+    }
+    result.target = target->name;
+    // Another vendor's code is refused for that, not for its waves.
+    const int wave_size = kernel.declared.wave_size;
+    if (foreign || wave_size == 0 || wave_size == target->wave_size) return target;
+    return plan_.targets->load(name, overrides, wave_size);
   }
 
   void finish(size_t job, size_t outcomes) {
-    const std::lock_guard lock(mutex_);
     JobState& state = states_[job];
-    const double total = state.entries.size() * plan_.schedulers.size();
-    jobs_done_ += total > 0 ? outcomes / total : 1;
-    console_.show_progress(jobs_done_ / plan_.jobs.size());
-    state.unfinished -= outcomes;
-    if (state.unfinished > 0 || !action_.deliver) return;
+    {
+      const std::lock_guard lock(mutex_);
+      const double total = state.entries.size() * plan_.contestants.size();
+      jobs_done_ += total > 0 ? outcomes / total : 1;
+      console_.show_progress(jobs_done_ / plan_.jobs.size());
+      state.unfinished -= outcomes;
+      if (state.unfinished > 0) return;
+    }
+    std::vector<TaskStack::Task> tasks;
+    if (action_.conclude) {
+      for (Batch& found : find_batches(state.entries)) {
+        tasks.emplace_back([this, job, batch = std::move(found)] { conclude(job, batch); });
+      }
+    }
+    state.unconcluded = tasks.size();
+    if (tasks.empty()) deliver(job);
+    tasks_.add(std::move(tasks));
+  }
+
+  void conclude(size_t job, const Batch& batch) {
+    std::vector<Outcome*> outcomes;
+    for (const auto& [entry, outcome] : batch) outcomes.push_back(outcome);
+    const absl::Status status = contained([&] { return action_.conclude(outcomes); });
+    for (const auto& [entry, outcome] : batch) {
+      record(job, *entry, status, outcome->result);
+      if (!action_.keep_answers) outcome->answer = {};
+    }
+    if (--states_[job].unconcluded == 0) deliver(job);
+  }
+
+  void deliver(size_t job) {
     std::string text;
-    for (Entry& entry : state.entries) {
+    for (Entry& entry : states_[job].entries) {
       for (Outcome& outcome : entry.outcomes) text += std::string(std::move(outcome.text));
     }
+    const std::lock_guard lock(mutex_);
     if (!text.empty()) action_.deliver(plan_.jobs[job], std::move(text));
   }
 
-  absl::StatusOr<std::vector<Result>> collect() {
+  absl::StatusOr<std::vector<Outcome>> collect() {
     std::vector<Entry*> entries;
     for (JobState& state : states_) {
       for (Entry& entry : state.entries) entries.push_back(&entry);
@@ -275,15 +352,15 @@ class Runner {
     }
     std::ranges::stable_sort(entries, {}, [](Entry* entry) { return entry->request->position; });
     make_keys_unique(entries, console_);
-    std::vector<Result> results;
+    std::vector<Outcome> outcomes;
     for (Entry* entry : entries) {
       for (const std::string& warning : entry->warnings) console_.warn(warning);
       for (Outcome& outcome : entry->outcomes) {
         if (!outcome.result.ok()) console_.report_error(outcome.result.message);
-        results.push_back(std::move(outcome.result));
+        outcomes.push_back(std::move(outcome));
       }
     }
-    return results;
+    return outcomes;
   }
 
   const Plan& plan_;
@@ -293,16 +370,26 @@ class Runner {
   TaskStack tasks_;
 
   std::mutex mutex_;  // Guards what follows, the console and each job's `unfinished`.
-  std::map<std::string, absl::StatusOr<Target>> own_targets_;
   std::set<std::string> filtered_out_;
   double jobs_done_ = 0;
 };
 
 }  // namespace
 
-absl::StatusOr<std::vector<Result>> run_plan(const Plan& plan, const Action& action,
-                                             Console& console) {
+absl::StatusOr<std::vector<Outcome>> run_plan(const Plan& plan, const Action& action,
+                                              Console& console) {
   return Runner(plan, action, console).run();
+}
+
+bool all_ok(absl::Span<const Outcome> outcomes) {
+  return std::ranges::all_of(outcomes, &Result::ok, &Outcome::result);
+}
+
+absl::StatusOr<std::string> outcomes_as_mir(absl::Span<Outcome* const> outcomes) {
+  std::vector<const Answer*> answers;
+  answers.reserve(outcomes.size());
+  for (const Outcome* outcome : outcomes) answers.push_back(&outcome->answer);
+  return answers_as_mir(answers);
 }
 
 }  // namespace bench_sched

@@ -11,25 +11,37 @@
 
 namespace bench_sched {
 
-// What became of one trial under one scheduler.
+// What became of one trial under one contestant.
 struct Outcome {
   Result result;
+  Answer answer;     // Only for `conclude`, or if the action keeps answers.
   std::string text;  // For `deliver`, if the action makes any.
 };
 
-// What a command does with each trial.
+// What a command does with each answer. The first two functions are called from many threads at
+// once, and any may be null.
 struct Action {
-  bool evaluate = true;  // Whether `apply` needs the trial's work.
+  bool evaluate = true;  // Whether it needs each trial's work.
   bool exact = false;    // For the launch's hash.
-  // Called from many threads at once. The outcome already has its key and its launch.
-  std::function<absl::Status(const Trial&, const ChosenScheduler&, Outcome&)> apply;
-  // If set, called when a job ends with the texts of all its outcomes, by one thread at a time.
+  bool keep_answers = false;
+  // The outcome already has its key and its launch.
+  std::function<absl::Status(const Answer&, Outcome&)> apply;
+  // Called when a job's trials are done, with each set of outcomes that could be one file: they are
+  // of different kernels, and alike in contestant, target and cap. An error fails them all.
+  std::function<absl::Status(absl::Span<Outcome* const>)> conclude;
+  // Called when a job ends with the texts of all its outcomes, by one thread at a time.
   std::function<void(const Job&, std::string text)> deliver;
 };
 
-// A result for every request, kernel, target and scheduler, in that order, each with a key of its
-// own. Reports each failure and warning. Fails itself only if the plan chooses no kernel at all.
-absl::StatusOr<std::vector<Result>> run_plan(const Plan& plan, const Action& action,
-                                             Console& console);
+// An outcome for every request, kernel, target, point of the sweep and contestant, in that order,
+// each with a key of its own. Reports each failure and warning. Fails itself only if the plan
+// chooses no kernel at all.
+absl::StatusOr<std::vector<Outcome>> run_plan(const Plan& plan, const Action& action,
+                                              Console& console);
+
+bool all_ok(absl::Span<const Outcome> outcomes);
+
+// answers_as_mir(), for `conclude`.
+absl::StatusOr<std::string> outcomes_as_mir(absl::Span<Outcome* const> outcomes);
 
 }  // namespace bench_sched

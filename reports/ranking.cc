@@ -5,25 +5,26 @@
 
 #include <algorithm>
 #include <cmath>
-#include <tuple>
+#include <map>
+#include <utility>
 
 #include "support/options.h"
 
 namespace bench_sched {
 namespace {
 
+// A step of a sweep that changes the cycles by this share is a cliff.
+constexpr double kCliff = 0.1;
+
 using Line = std::vector<std::string>;
 
-// The results of all schedulers on one launch of one kernel.
+// The results of all schedulers on one launch of one kernel, at every point of a sweep.
 using Contest = absl::Span<const Result>;
 
 std::vector<Contest> split_contests(absl::Span<const Result> results) {
-  const auto key = [](const Result& r) {
-    return std::tie(r.workload, r.kernel, r.target, r.variant);
-  };
   std::vector<Contest> contests;
   for (size_t first = 0, end = 0; first < results.size(); first = end) {
-    while (end < results.size() && key(results[end]) == key(results[first])) ++end;
+    while (end < results.size() && same_launch(results[end], results[first])) ++end;
     contests.push_back(results.subspan(first, end - first));
   }
   return contests;
@@ -42,18 +43,7 @@ double slowdown(const Result& result, const Result& best) {
   return best.cycles > 0 ? static_cast<double>(result.cycles) / best.cycles : 1;
 }
 
-std::string with_commas(int64_t count) {
-  std::string text = absl::StrCat(count);
-  for (size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, ",");
-  return text;
-}
-
 std::string percent(double share) { return absl::StrFormat("%.0f%%", 100 * share); }
-
-std::string excess(double ratio) {
-  const double extra = 100 * (ratio - 1);
-  return extra > 0 && extra < 0.05 ? "<0.1%" : absl::StrFormat("+%.1f%%", extra);
-}
 
 // Losing to another wave and waiting for a group's end say little about a schedule.
 std::string top_stall(const Result& result) {
@@ -81,8 +71,13 @@ std::string heading(const Result& result) {
 }
 
 // What the figures rest on, where that is not the input alone.
-std::string caveats(const Result& result) {
+std::string caveats(Contest contest, const Result& result) {
   Line notes;
+  if (std::ranges::any_of(contest, [&](const Result& other) {
+        return other.ok() && other.launch != result.launch;
+      })) {
+    notes.emplace_back("the default launch changes with the sweep, so give --grid");
+  }
   if (result.coverage < 0.995) notes.push_back(percent(result.coverage) + " of the code ran");
   if (result.guessed >= 0.005) notes.push_back(percent(result.guessed) + " of branches guessed");
   if (result.guessed_addresses >= 0.005) {
@@ -97,33 +92,86 @@ std::string caveats(const Result& result) {
   return text;
 }
 
-std::string figures_text(Contest contest, const Result& best, bool timings) {
-  std::vector<Line> lines = {{"  scheduler", "cycles", "vs best", "time_us", "waves", "registers",
-                              "spills", "fills", "top stall"}};
-  std::vector<bool> right = {false, true, true, true, true, true, true, true, false};
-  if (timings) {
-    lines[0].insert(lines[0].end(), {"schedule_us", "path_us", "simulate_us"});
-    right.resize(lines[0].size(), true);
-  }
+// Those that did not fail, with each scheduler's sweep together.
+std::vector<const Result*> rows_of(Contest contest) {
+  std::vector<const Result*> rows;
+  std::map<std::string, size_t> seats;
   for (const Result& result : contest) {
-    if (!result.ok()) continue;
-    const bool wins = result.cycles == best.cycles;
-    Line line = {(wins && contest.size() > 1 ? "* " : "  ") + printable(result.scheduler),
-                 with_commas(result.cycles),
-                 wins ? "best" : excess(slowdown(result, best)),
-                 absl::StrFormat("%.1f", result.time_us),
-                 with_commas(result.waves),
-                 with_commas(result.registers),
-                 with_commas(result.spills),
-                 with_commas(result.fills),
-                 top_stall(result)};
-    if (timings) {
-      for (const double us : {result.schedule_us, result.path_us, result.simulate_us}) {
-        line.push_back(with_commas(std::llround(us)));
-      }
-    }
-    lines.push_back(std::move(line));
+    seats.emplace(result.scheduler, seats.size());
+    if (result.ok()) rows.push_back(&result);
   }
+  std::ranges::stable_sort(rows, {}, [&](const Result* row) { return seats[row->scheduler]; });
+  return rows;
+}
+
+// What changed sharply between two rows, if they are neighbours in a sweep.
+std::string cliff_text(const Result& before, const Result& after) {
+  const bool option_step = before.swept == after.swept && !before.swept_options.empty() &&
+                           !after.swept_options.empty() &&
+                           choice_name(before.scheduler) == choice_name(after.scheduler);
+  if (before.scheduler != after.scheduler && !option_step) return "";
+  Line changes;
+  if (const double ratio = slowdown(after, before); std::abs(ratio - 1) >= kCliff) {
+    changes.push_back("cycles " + change_text(ratio));
+  }
+  if (before.waves != after.waves) {
+    changes.push_back(absl::StrCat("waves ", before.waves, " to ", after.waves));
+  }
+  if ((before.spills > 0) != (after.spills > 0)) {
+    changes.emplace_back(after.spills > 0 ? "spills begin" : "spills end");
+  }
+  return absl::StrJoin(changes, ", ");
+}
+
+std::string figures_text(Contest contest, const Result& best, bool timings) {
+  const std::vector<const Result*> rows = rows_of(contest);
+  std::vector<Line> lines(rows.size() + 1);
+  std::vector<bool> right;
+  // A column with nothing in it is left out.
+  const auto add = [&](const char* title, bool to_right, const auto& text_of) {
+    Line cells = {title};
+    for (const Result* row : rows) cells.push_back(text_of(*row));
+    if (std::ranges::count(cells, "") == std::ssize(rows)) return;
+    for (size_t i = 0; i < cells.size(); ++i) lines[i].push_back(std::move(cells[i]));
+    right.push_back(to_right);
+  };
+  const auto add_count = [&](const char* title, auto Result::* figure) {
+    add(title, true, [&](const Result& row) { return with_commas(std::llround(row.*figure)); });
+  };
+  const auto add_llc = [&](const char* title, int64_t LlcFigures::* figure) {
+    add(title, true,
+        [&](const Result& row) { return row.llc ? with_commas((*row.llc).*figure) : ""; });
+  };
+
+  add("  scheduler", false, [&](const Result& row) {
+    const bool wins = row.cycles == best.cycles && contest.size() > 1;
+    return (wins ? "* " : "  ") + printable(row.scheduler);
+  });
+  add("sweep", false, [](const Result& row) { return printable(row.swept); });
+  add_count("cycles", &Result::cycles);
+  add("vs best", true, [&](const Result& row) {
+    return row.cycles == best.cycles ? "best" : change_text(slowdown(row, best));
+  });
+  add("time_us", true, [](const Result& row) { return absl::StrFormat("%.1f", row.time_us); });
+  add_count("waves", &Result::waves);
+  add_count("registers", &Result::registers);
+  add_count("spills", &Result::spills);
+  add_count("fills", &Result::fills);
+  add_llc("llc_registers", &LlcFigures::registers);
+  add_llc("llc_spills", &LlcFigures::spills);
+  add_llc("llc_waves", &LlcFigures::waves);
+  add("proved", true, [](const Result& row) { return row.proved ? percent(*row.proved) : ""; });
+  add("top stall", false, top_stall);
+  if (timings) {
+    add_count("schedule_us", &Result::schedule_us);
+    add_count("path_us", &Result::path_us);
+    add_count("simulate_us", &Result::simulate_us);
+  }
+  const Result* above = nullptr;
+  add("cliff", false, [&](const Result& row) {
+    const Result* before = std::exchange(above, &row);
+    return before != nullptr ? cliff_text(*before, row) : "";
+  });
   return absl::StrCat(absl::StrJoin(align_columns(lines, right), "\n"), "\n");
 }
 
@@ -133,8 +181,8 @@ std::string failures_text(Contest contest) {
   std::string text;
   for (const Result& result : alike ? contest.first(1) : contest) {
     if (result.ok()) continue;
-    absl::StrAppend(&text, "  ", alike ? "" : printable(result.scheduler) + " ",
-                    "failed: ", printable(result.message), "\n");
+    const std::string who = alike ? "" : join_words({result.scheduler, result.swept});
+    absl::StrAppend(&text, "  ", printable(join_words({who, "failed:", result.message})), "\n");
   }
   return text;
 }
@@ -143,73 +191,17 @@ std::string contest_text(Contest contest, bool timings) {
   const Result* best = best_of(contest);
   if (best == nullptr) return absl::StrCat(heading(contest[0]), "\n", failures_text(contest));
   return absl::StrCat(heading(*best), "\n", figures_text(contest, *best, timings),
-                      failures_text(contest), caveats(*best));
-}
-
-struct Tally {
-  std::string scheduler;
-  int64_t wins = 0;
-  int64_t sole_wins = 0;
-  double log_slowdown = 0;
-  int64_t waves = 0;
-  int64_t registers = 0;
-  int64_t spills = 0;
-};
-
-void add_contest(Contest contest, std::vector<Tally>& tallies) {
-  const Result& best = *best_of(contest);
-  const bool tied = std::ranges::count(contest, best.cycles, &Result::cycles) > 1;
-  for (const Result& result : contest) {
-    auto tally = std::ranges::find(tallies, result.scheduler, &Tally::scheduler);
-    if (tally == tallies.end()) tally = tallies.insert(tally, {result.scheduler});
-    tally->wins += result.cycles == best.cycles;
-    tally->sole_wins += result.cycles == best.cycles && !tied;
-    tally->log_slowdown += std::log(slowdown(result, best));
-    tally->waves += result.waves;
-    tally->registers += result.registers;
-    tally->spills += result.spills;
-  }
-}
-
-// Only kernels that every scheduler ran count, so that failing on a hard one earns nothing.
-std::string summary_text(const std::vector<Contest>& contests) {
-  std::vector<Tally> tallies;
-  size_t complete = 0;
-  for (const Contest contest : contests) {
-    if (!std::ranges::all_of(contest, &Result::ok)) continue;
-    add_contest(contest, tallies);
-    ++complete;
-  }
-  if (complete < 2) return "";
-
-  const double least = std::ranges::min(tallies, {}, &Tally::log_slowdown).log_slowdown;
-  std::vector<Line> lines = {{"  scheduler", "best on", "alone", "vs best (geomean)", "mean waves",
-                              "mean registers", "spills"}};
-  const double count = complete;
-  for (const Tally& tally : tallies) {
-    const bool wins = tally.log_slowdown == least && tallies.size() > 1;
-    lines.push_back({(wins ? "* " : "  ") + printable(tally.scheduler), with_commas(tally.wins),
-                     with_commas(tally.sole_wins), excess(std::exp(tally.log_slowdown / count)),
-                     absl::StrFormat("%.1f", tally.waves / count),
-                     absl::StrFormat("%.1f", tally.registers / count), with_commas(tally.spills)});
-  }
-  std::string text = absl::StrCat("\nSummary of ", complete, " launches");
-  if (complete < contests.size()) {
-    absl::StrAppend(&text, ", without ", contests.size() - complete, " that had a failure");
-  }
-  const std::vector<bool> right = {false, true, true, true, true, true, true};
-  return absl::StrCat(text, "\n", absl::StrJoin(align_columns(lines, right), "\n"), "\n");
+                      failures_text(contest), caveats(contest, *best));
 }
 
 }  // namespace
 
 std::string ranking_text(absl::Span<const Result> results, bool timings) {
-  const std::vector<Contest> contests = split_contests(results);
   std::string text;
-  for (const Contest contest : contests) {
+  for (const Contest contest : split_contests(results)) {
     absl::StrAppend(&text, text.empty() ? "" : "\n", contest_text(contest, timings));
   }
-  return text + summary_text(contests);
+  return text;
 }
 
 }  // namespace bench_sched

@@ -1,4 +1,4 @@
-// Results for people: the schedulers side by side on each kernel, then over all kernels.
+// Results for people: the schedulers side by side on each kernel.
 #pragma once
 
 #include <absl/types/span.h>
@@ -9,7 +9,7 @@
 
 namespace bench_sched {
 
-// Results that differ only in their scheduler must be adjacent.
+// Results that differ only in their scheduler and their point of a sweep must be adjacent.
 std::string ranking_text(absl::Span<const Result> results, bool timings);
 
 }  // namespace bench_sched

@@ -1,6 +1,7 @@
 #include "reports/result.h"
 
 #include <functional>
+#include <tuple>
 
 namespace bench_sched {
 namespace {
@@ -14,6 +15,14 @@ struct Column {
   std::function<Cell(const Result&)> value;
 };
 
+std::string whole_variant(const Result& result) {
+  return join_words({result.variant, result.swept, result.swept_options});
+}
+
+auto llc_figure(int64_t LlcFigures::* figure) {
+  return [figure](const Result& result) { return result.llc ? (*result.llc).*figure : Cell(); };
+}
+
 std::vector<Column> declare_columns() {
   using enum Known;
   std::vector<Column> columns = {
@@ -21,7 +30,7 @@ std::vector<Column> declare_columns() {
       {"kernel", Always, &Result::kernel},
       {"target", Always, &Result::target},
       {"scheduler", Always, &Result::scheduler},
-      {"variant", Always, &Result::variant},
+      {"variant", Always, whole_variant},
       {"status", Always, [](const Result& result) { return result.ok() ? "ok" : "failed"; }},
       {"message", Always, &Result::message},
       {"grid", Launched, &Result::grid},
@@ -61,6 +70,13 @@ std::vector<Column> declare_columns() {
       {"input", Always, &Result::input},
       {"launch", Always, &Result::launch},
       {"model", Always, &Result::model},
+      {"accumulators", Measured, &Result::accumulators},
+      {"proved", Measured, [](const Result& result) { return to_cell(result.proved); }},
+      {"lower_bound", Measured, &Result::lower_bound},
+      {"llc_version", Always, &Result::llc_version},
+      {"llc_registers", Measured, llc_figure(&LlcFigures::registers)},
+      {"llc_spills", Measured, llc_figure(&LlcFigures::spills)},
+      {"llc_waves", Measured, llc_figure(&LlcFigures::waves)},
       {"schedule_us", Timed, &Result::schedule_us},
       {"path_us", Timed, &Result::path_us},
       {"simulate_us", Timed, &Result::simulate_us},
@@ -75,6 +91,19 @@ bool has_value(const Result& result, Known known) {
 }
 
 }  // namespace
+
+bool same_launch(const Result& a, const Result& b) {
+  return std::tie(a.workload, a.kernel, a.target, a.variant) ==
+         std::tie(b.workload, b.kernel, b.target, b.variant);
+}
+
+std::string join_words(const std::vector<std::string>& words) {
+  std::string text;
+  for (const std::string& word : words) {
+    absl::StrAppend(&text, text.empty() || word.empty() ? "" : " ", word);
+  }
+  return text;
+}
 
 Table result_table(absl::Span<const Result> results, bool timings) {
   Table table;

@@ -4,6 +4,7 @@
 #include <absl/types/span.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,12 +17,22 @@ inline constexpr const char* kStallCauses[] = {"dependency",   "memory",       "
                                                "spill",        "barrier",      "branch", "unit",
                                                "memory_queue", "not_selected", "drain"};
 
+// What LLVM's own allocator made of an order.
+struct LlcFigures {
+  int64_t registers = 0;
+  int64_t spills = 0;
+  int64_t waves = 0;  // For each SIMD.
+};
+
 struct Result {
   std::string workload;
   std::string kernel;
   std::string target;
   std::string scheduler;
-  std::string variant;
+  // The variant column joins these three.
+  std::string variant;        // The name of the suite's row.
+  std::string swept;          // The values of the target and the cap that this run varies.
+  std::string swept_options;  // The same of the scheduler's options.
 
   std::string message;  // Why it failed; empty if it did not.
 
@@ -39,6 +50,8 @@ struct Result {
   std::string launch;
   std::string model;
 
+  std::string llc_version;  // Empty unless llc took part.
+
   // The rest mean nothing in a failed result.
   int64_t cycles = 0;
   double time_us = 0;
@@ -47,6 +60,7 @@ struct Result {
   int64_t waves_per_simd = 0;
   std::string limited_by;
   int64_t registers = 0;
+  int64_t accumulators = 0;
   int64_t uniform_registers = 0;
   int64_t peak_live = 0;
   int64_t spills = 0;
@@ -61,6 +75,9 @@ struct Result {
   double guessed = 0;
   double guessed_addresses = 0;
   int64_t unknown_opcodes = 0;
+  std::optional<double> proved;
+  int64_t lower_bound = 0;
+  std::optional<LlcFigures> llc;
   int64_t simulated = 0;
   double schedule_us = 0;
   double path_us = 0;
@@ -68,6 +85,12 @@ struct Result {
 
   bool ok() const { return message.empty(); }
 };
+
+// Whether two results differ in nothing but their scheduler and their point of a sweep.
+bool same_launch(const Result& a, const Result& b);
+
+// The words that are not empty, with spaces between them.
+std::string join_words(const std::vector<std::string>& words);
 
 // Every column. CPU times differ from run to run, so they appear only on request.
 Table result_table(absl::Span<const Result> results, bool timings);

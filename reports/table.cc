@@ -108,6 +108,17 @@ std::vector<std::string> align_columns(const std::vector<std::vector<std::string
   return lines;
 }
 
+std::string with_commas(int64_t count) {
+  std::string text = absl::StrCat(count);
+  for (size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, ",");
+  return text;
+}
+
+std::string change_text(double ratio) {
+  const double change = 100 * (ratio - 1);
+  return change > 0 && change < 0.05 ? "<0.1%" : absl::StrFormat("%+.1f%%", change);
+}
+
 std::string printable(string_view text) {
   std::string result;
   for (size_t i = 0; i < text.size(); ++i) {

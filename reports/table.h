@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -14,6 +15,11 @@ inline constexpr int kJsonFormat = 1;
 
 // The first alternative is an empty cell.
 using Cell = std::variant<std::monostate, std::string, int64_t, double>;
+
+template <typename T>
+Cell to_cell(const std::optional<T>& value) {
+  return value ? Cell(*value) : Cell();
+}
 
 struct Table {
   std::vector<std::string> header;
@@ -28,6 +34,12 @@ std::string render(const Table& table, Format format);
 // A line for each row, without its line feed. `right` tells which columns align to the right.
 std::vector<std::string> align_columns(const std::vector<std::vector<std::string>>& rows,
                                        const std::vector<bool>& right);
+
+// 1,234,567.
+std::string with_commas(int64_t count);
+
+// A ratio as a change in percent: +2.5% for 1.025.
+std::string change_text(double ratio);
 
 // Users' text on one line of a terminal: control characters become escapes.
 std::string printable(string_view text);

@@ -1,6 +1,8 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
 
+#include "reports/league.h"
 #include "reports/ranking.h"
 #include "reports/result.h"
 #include "reports/table.h"
@@ -10,8 +12,10 @@
 namespace bench_sched {
 namespace {
 
+using ::testing::AllOf;
+using ::testing::EndsWith;
 using ::testing::HasSubstr;
-using ::testing::Not;
+using ::testing::StartsWith;
 
 const Table kMixed = {{"name", "count", "share"},
                       {{"plain", int64_t{-3}, 0.25}, {"wide one", int64_t{1200}, Cell()}}};
@@ -87,7 +91,8 @@ TEST(Results, ColumnsKeepTheirNames) {
       "peak_live spills fills executed_spills executed_fills register_spills register_cap "
       "instructions executed stall_dependency stall_memory stall_shared stall_texture stall_spill "
       "stall_barrier stall_branch stall_unit stall_memory_queue stall_not_selected stall_drain "
-      "coverage guessed guessed_addresses unknown_opcodes simulated input launch model";
+      "coverage guessed guessed_addresses unknown_opcodes simulated input launch model "
+      "accumulators proved lower_bound llc_version llc_registers llc_spills llc_waves";
   EXPECT_EQ(absl::StrJoin(result_table({}, false).header, " "), always);
   EXPECT_EQ(absl::StrJoin(result_table({}, true).header, " "),
             always + " schedule_us path_us simulate_us");
@@ -135,21 +140,73 @@ TEST(Ranking, TellsASharedFailureOnce) {
             "k.ptx: a\\x0a on gpu, grid 8, block 64\n  failed: k.ptx:3: no luck\n");
 }
 
-TEST(Ranking, SummarisesOnlyWhatEverySchedulerRan) {
-  const std::string text =
-      ranking_text({measured("a", "x", 100), measured("a", "y", 800), measured("b", "x", 50),
-                    measured("b", "y", 50), measured("c", "x", 70), measured("c", "y", 70),
-                    failed("d", "x"), measured("d", "y", 1)},
-                   false);
-  // The geometric mean of 8, 1 and 1 is 2.
-  EXPECT_THAT(
-      text,
-      ::testing::EndsWith(
-          "Summary of 3 launches, without 1 that had a failure\n"
-          "  scheduler  best on  alone  vs best (geomean)  mean waves  mean registers  spills\n"
-          "* x                3      1              +0.0%        16.0            32.0       0\n"
-          "  y                2      0            +100.0%        16.0            32.0       0\n"));
-  EXPECT_THAT(ranking_text({measured("a", "x", 1)}, false), Not(HasSubstr("Summary")));
+TEST(Ranking, ShowsEachSchedulersSweepTogetherWithItsCliffs) {
+  std::vector<Result> results;
+  for (const auto& [cap, cycles, waves, spills] :
+       {std::array{64, 100, 16, 0}, {56, 101, 16, 0}, {48, 150, 20, 7}}) {
+    for (const char* scheduler : {"x", "y"}) {
+      Result& result = results.emplace_back(measured("a", scheduler, 200));
+      result.swept = absl::StrCat("cap=", cap);
+      if (result.scheduler == "y") continue;
+      result.cycles = cycles;
+      result.waves = waves;
+      result.spills = spills;
+    }
+  }
+  const std::vector<std::string> lines = absl::StrSplit(ranking_text(results, false), '\n');
+  EXPECT_THAT(lines[1], AllOf(StartsWith("  scheduler  sweep "), EndsWith(" cliff")));
+  EXPECT_THAT(lines[3], AllOf(StartsWith("  x          cap=56 "), EndsWith("memory 25%")));
+  EXPECT_THAT(lines[4], EndsWith("  cycles +48.5%, waves 16 to 20, spills begin"));
+  EXPECT_THAT(lines[5], AllOf(StartsWith("  y          cap=64 "), EndsWith("memory 25%")));
+}
+
+TEST(League, CountsOnlyWhatEverySchedulerRan) {
+  std::vector<Result> results;
+  const auto add = [&](const char* kernel, int64_t x, int64_t y) {
+    results.push_back(x > 0 ? measured(kernel, "x", x) : failed(kernel, "x"));
+    results.push_back(measured(kernel, "y", y));
+    results.push_back(failed(kernel, "absent"));
+  };
+  add("a", 100, 3200);
+  add("b", 200, 100);
+  add("c", 1000, 1005);
+  add("d", 1005, 1000);
+  add("e", 0, 1);
+  for (Result& result : results) result.lower_bound = result.cycles / 2;
+  results[1].spills = 1234;
+
+  const std::vector<League> leagues = find_leagues(results, "x");
+  ASSERT_EQ(leagues.size(), 1);
+  // The geometric mean of 32, 1/2 and two that cancel is 2. Half a percent is a draw.
+  EXPECT_EQ(
+      league_text(leagues[0]),
+      "League of 4 launches on gpu, against x, without 1 that had a failure\n"
+      "  scheduler   cycles  wins  losses  over bound  waves  registers  spills     worst  on\n"
+      "  x            +0.0%     0       0     +100.0%   16.0       32.0       0     +0.0%\n"
+      "  y          +100.0%     1       1     +100.0%   16.0       32.0   1,234  +3100.0%  "
+      "k.ptx: a\n");
+
+  const Table against_y = league_table(find_leagues(results, "y"));
+  EXPECT_EQ(cell(against_y, 0, "scheduler"), Cell("x"));
+  EXPECT_NEAR(std::get<double>(cell(against_y, 0, "cycles_ratio")), 0.5, 1e-9);
+  EXPECT_EQ(cell(against_y, 0, "worst_kernel"), Cell("k.ptx: b"));
+  EXPECT_EQ(cell(against_y, 0, "llc_spills"), Cell());
+  EXPECT_EQ(find_leagues(results, "absent")[0].baseline, "x");
+}
+
+TEST(League, EachTargetAndEachPointOfASweepHasItsOwn) {
+  std::vector<Result> results(3, measured("a", "x", 1));
+  results[1].swept = "cap=1";
+  results[2].target = "other";
+  EXPECT_EQ(find_leagues(results, "x").size(), 3);
+}
+
+TEST(League, EveryColumnIsDocumented) {
+  const absl::StatusOr<std::string> page = read_text_file(TESTS_DIR "/../docs/league.md");
+  ASSERT_OK(page);
+  for (const std::string& column : league_table({}).header) {
+    EXPECT_TRUE(absl::StrContains(*page, "`" + column + "`")) << column;
+  }
 }
 
 }  // namespace

@@ -1,0 +1,184 @@
+#include "bench/contestant.h"
+
+#include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "bench/external.h"
+#include "bench/plugin.h"
+#include "bench/sweep.h"
+#include "support/file.h"
+#include "workloads/mir/mir.h"
+
+namespace bench_sched {
+namespace {
+
+constexpr int64_t kMaxLlcSeconds = 1'000'000;
+
+absl::StatusOr<std::vector<std::optional<PostRaScheduler>>> choose_post_ra(
+    const Arguments& arguments) {
+  const std::string list = arguments.text("post-ra").value_or("none");
+  std::vector<std::optional<PostRaScheduler>> chosen;
+  for (const string_view name : split_unquoted(list, ',')) {
+    chosen.emplace_back();
+    if (name == "none") continue;
+    ASSIGN_OR_RETURN(chosen.back(), find_post_ra_scheduler(name));
+  }
+  if (chosen.empty()) return error("--post-ra: a name is missing");
+  return chosen;
+}
+
+// The schedulers of a list, with each sweep spread out.
+absl::StatusOr<std::vector<Contestant>> read_list(string_view list,
+                                                  const std::vector<Scheduler>& added) {
+  std::vector<Scheduler> known = builtin_schedulers();
+  known.insert(known.end(), added.begin(), added.end());
+  ASSIGN_OR_RETURN(const std::vector<SweepPoint> points, sweep_schedulers(list, known));
+  if (points.empty()) return choose_schedulers(list).status();
+  std::vector<Contestant> contestants;
+  for (const SweepPoint& point : points) {
+    ASSIGN_OR_RETURN(std::vector<ChosenScheduler> schedulers,
+                     choose_schedulers(absl::StrJoin(point.items, ":"), added));
+    for (ChosenScheduler& scheduler : schedulers) {
+      contestants.push_back({.scheduler = std::move(scheduler), .swept = point.name});
+    }
+  }
+  return contestants;
+}
+
+absl::Status ask_llc(Answer& answer, Result& result) {
+  const Contestant& contestant = *answer.contestant;
+  const Trial& trial = *answer.trial;
+  MirFile& file = *answer.file;
+  RETURN_IF_ERROR(file.text.status());
+  result.llc_version = contestant.llc->version().value_or("");
+
+  const std::string run = absl::StrCat(contestant.scheduler.key(), " ", gpu_of(trial), " ",
+                                       trial.max_registers.value_or(0));
+  const absl::StatusOr<std::string>& rescheduled =
+      file.rescheduled.get(run, [&]() -> absl::StatusOr<std::string> {
+        ASSIGN_OR_RETURN(std::string text, write_mir(*file.text, file.name));
+        ASSIGN_OR_RETURN(text, with_register_cap(text, *trial.target, trial.max_registers));
+        return contestant.llc->schedule(text, gpu_of(trial),
+                                        contestant.scheduler.options.text("strategy"));
+      });
+  RETURN_IF_ERROR(rescheduled.status());
+
+  ASSIGN_OR_RETURN(auto made, read_mir_schedule(*file.text, trial.kernel, *rescheduled));
+  if (auto* order = std::get_if<Order>(&made)) {
+    answer.schedule.order = std::move(*order);
+  } else {
+    auto own = std::make_shared<Trial>();
+    RETURN_IF_ERROR(own->imitate(trial, std::get<Kernel>(std::move(made))));
+    answer.schedule.order = input_order(own->kernel);
+    answer.trial = std::move(own);
+    answer.rewritten = &*rescheduled;
+    result.passes = "llc-rewrite";
+  }
+  return accept_schedule(*answer.trial, contestant.scheduler.key(), answer.schedule);
+}
+
+}  // namespace
+
+std::string Contestant::key() const {
+  return post_ra ? absl::StrCat(scheduler.key(), "+post-ra=", post_ra->name) : scheduler.key();
+}
+
+std::vector<Flag> contestant_flags() {
+  return {
+      {"scheduler", "A,B",
+       "names (`list schedulers`), each as NAME:OPTION=VALUE:..., or all; several values make a "
+       "sweep",
+       true},
+      {"post-ra", "A,B", "schedule again after allocation: nak, beignet or none"},
+      kPluginFlag,
+      {"llc", "PATH", "LLVM's llc; llc-22 by default"},
+      {"llc-timeout", "SECONDS", "how long llc may take over one file; 60 by default"},
+  };
+}
+
+absl::StatusOr<std::vector<Scheduler>> added_schedulers(const Arguments& arguments) {
+  std::vector<Scheduler> added = {llc_scheduler(), external_scheduler()};
+  for (const std::string& path : arguments.all("plugin")) RETURN_IF_ERROR(load_plugin(path, added));
+  return added;
+}
+
+absl::StatusOr<std::vector<Contestant>> choose_contestants(const Arguments& arguments,
+                                                           string_view by_default) {
+  ASSIGN_OR_RETURN(const std::vector<Scheduler> added, added_schedulers(arguments));
+  ASSIGN_OR_RETURN(const auto post_ra_choices, choose_post_ra(arguments));
+  std::vector<std::string> lists = arguments.all("scheduler");
+  if (lists.empty()) lists.emplace_back(by_default);
+  std::vector<Contestant> listed;
+  for (const std::string& list : lists) {
+    ASSIGN_OR_RETURN(const std::vector<Contestant> more, read_list(list, added));
+    listed.insert(listed.end(), more.begin(), more.end());
+  }
+
+  std::map<std::string, std::shared_ptr<const Llc>> programs;
+  for (Contestant& contestant : listed) {
+    if (contestant.scheduler.scheduler.name != kLlcScheduler) continue;
+    const std::string path = contestant.scheduler.options.text("path");
+    ASSIGN_OR_RETURN(const auto llc, choose_llc(arguments, path));
+    contestant.llc = programs.emplace(llc->program(), llc).first->second;
+  }
+
+  std::vector<Contestant> contestants;
+  std::set<std::string> keys;
+  for (const std::optional<PostRaScheduler>& post_ra : post_ra_choices) {
+    for (Contestant& contestant : listed) {
+      contestant.post_ra = post_ra;
+      if (keys.insert(contestant.key()).second) contestants.push_back(contestant);
+    }
+  }
+  return contestants;
+}
+
+absl::StatusOr<std::shared_ptr<const Llc>> choose_llc(const Arguments& arguments,
+                                                      const std::string& program) {
+  ASSIGN_OR_RETURN(const auto seconds, arguments.integer("llc-timeout", 1, kMaxLlcSeconds));
+  return std::make_shared<const Llc>(
+      program.empty() ? arguments.text("llc").value_or(kDefaultLlc) : program,
+      seconds ? std::chrono::seconds(*seconds) : kDefaultLlcTimeout);
+}
+
+MirFile::MirFile(const Workload& workload)
+    : name(workload.path.string()),
+      text(absl::EndsWithIgnoreCase(name, kMirExtension)
+               ? read_text_file(workload.path)
+               : error("llc and --as=mir need LLVM's machine IR, in a ", kMirExtension, " file")) {}
+
+absl::StatusOr<Answer> ask(const Contestant& contestant, std::shared_ptr<const Trial> trial,
+                           std::shared_ptr<MirFile> file, Result& result) {
+  Answer answer = {.contestant = &contestant, .trial = std::move(trial), .file = std::move(file)};
+  if (contestant.llc != nullptr) {
+    RETURN_IF_ERROR(ask_llc(answer, result));
+  } else {
+    ASSIGN_OR_RETURN(answer.schedule,
+                     schedule_trial(*answer.trial, contestant.scheduler, &result.schedule_us));
+  }
+  return answer;
+}
+
+const std::string& gpu_of(const Trial& trial) {
+  return trial.kernel.architecture.empty() ? trial.target->architecture : trial.kernel.architecture;
+}
+
+absl::StatusOr<std::string> answers_as_mir(absl::Span<const Answer* const> answers) {
+  const Trial& trial = *answers.front()->trial;
+  const MirFile& file = *answers.front()->file;
+  RETURN_IF_ERROR(file.text.status());
+  std::vector<ScheduledKernel> kernels;
+  for (const Answer* answer : answers) {
+    // It holds the other kernels' orders too, and the cap.
+    if (answer->rewritten != nullptr) return write_mir(*answer->rewritten, file.name);
+    kernels.push_back({&answer->trial->kernel, &answer->schedule.order});
+  }
+  ASSIGN_OR_RETURN(const std::string text, write_mir(*file.text, file.name, kernels));
+  return with_register_cap(text, *trial.target, trial.max_registers);
+}
+
+}  // namespace bench_sched

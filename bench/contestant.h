@@ -1,0 +1,70 @@
+// Whoever competes in a run: a scheduler of ours, a user's, or LLVM's.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bench/arguments.h"
+#include "bench/llc.h"
+#include "bench/pipeline.h"
+#include "workloads/workload.h"
+
+namespace bench_sched {
+
+struct Contestant {
+  ChosenScheduler scheduler;
+  std::optional<PostRaScheduler> post_ra;
+  std::string swept;               // The values of its options that this run varies.
+  std::shared_ptr<const Llc> llc;  // Null unless it is llc.
+
+  std::string key() const;
+};
+
+inline constexpr Flag kPluginFlag = {"plugin", "FILE", "a shared library of schedulers; repeatable",
+                                     true};
+
+// The options that the next three functions read.
+std::vector<Flag> contestant_flags();
+
+// The schedulers that are not built in: llc, external, and those of each --plugin.
+absl::StatusOr<std::vector<Scheduler>> added_schedulers(const Arguments& arguments);
+
+// A choice that is repeated counts once.
+absl::StatusOr<std::vector<Contestant>> choose_contestants(const Arguments& arguments,
+                                                           string_view by_default);
+
+// `program` replaces that of --llc, unless it is empty.
+absl::StatusOr<std::shared_ptr<const Llc>> choose_llc(const Arguments& arguments,
+                                                      const std::string& program = "");
+
+// A workload's machine IR, and what llc made of it, which all its kernels share.
+struct MirFile {
+  explicit MirFile(const Workload& workload);
+
+  std::string name;
+  absl::StatusOr<std::string> text;  // An error if the workload is of another kind.
+  Memo<std::string, absl::StatusOr<std::string>> rescheduled;
+};
+
+// What a contestant made of a trial.
+struct Answer {
+  const Contestant* contestant = nullptr;
+  std::shared_ptr<const Trial> trial;  // Another, if the contestant did more than reorder blocks.
+  Schedule schedule;                   // Checked.
+  std::shared_ptr<MirFile> file;
+  const std::string* rewritten = nullptr;  // The whole file, in that case.
+};
+
+// Fills in what `result` says about the contestant.
+absl::StatusOr<Answer> ask(const Contestant& contestant, std::shared_ptr<const Trial> trial,
+                           std::shared_ptr<MirFile> file, Result& result);
+
+// For llc's -mcpu.
+const std::string& gpu_of(const Trial& trial);
+
+// The file in the order of these answers, which are one contestant's under one --max-registers.
+absl::StatusOr<std::string> answers_as_mir(absl::Span<const Answer* const> answers);
+
+}  // namespace bench_sched

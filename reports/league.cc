@@ -1,0 +1,172 @@
+#include "reports/league.h"
+
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "support/options.h"
+
+namespace bench_sched {
+namespace {
+
+// A launch's results, one for each scheduler.
+using Contest = std::vector<const Result*>;
+
+double ratio(int64_t cycles, int64_t to) {
+  return static_cast<double>(std::max<int64_t>(cycles, 1)) / std::max<int64_t>(to, 1);
+}
+
+std::string launch_name(const Result& result) {
+  std::string name = result.workload;
+  if (result.kernel != choice_name(name)) absl::StrAppend(&name, ": ", result.kernel);
+  return result.variant.empty() ? name : absl::StrCat(name, " [", result.variant, "]");
+}
+
+// `results` share a target and a point of the sweep.
+League find_league(const std::vector<const Result*>& results, const std::string& baseline) {
+  std::vector<std::string> schedulers;
+  std::map<std::string, size_t> seats;
+  for (const Result* result : results) {
+    if (result->ok() && seats.emplace(result->scheduler, seats.size()).second) {
+      schedulers.push_back(result->scheduler);
+    }
+  }
+  League league = {.target = results.front()->target, .swept = results.front()->swept};
+  std::vector<Contest> contests;
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Result& result = *results[i];
+    if (i == 0 || !same_launch(*results[i - 1], result)) contests.emplace_back(seats.size());
+    if (result.ok()) contests.back()[seats[result.scheduler]] = &result;
+  }
+  league.left_out = std::erase_if(contests, [](const Contest& contest) {
+    return contest.empty() || std::ranges::count(contest, nullptr) > 0;
+  });
+  league.launches = std::ssize(contests);
+  if (contests.empty()) return league;
+
+  league.baseline = seats.contains(baseline) ? baseline : schedulers.front();
+  const size_t base = seats[league.baseline];
+  for (size_t seat = 0; seat < seats.size(); ++seat) {
+    std::vector<Pairing> pairings;
+    pairings.reserve(contests.size());
+    for (const Contest& contest : contests) pairings.push_back({contest[seat], contest[base]});
+    league.standings.push_back(find_standing(pairings));
+  }
+  std::ranges::stable_sort(league.standings, {}, &Standing::cycles_ratio);
+  return league;
+}
+
+}  // namespace
+
+Standing find_standing(absl::Span<const Pairing> pairings) {
+  Standing standing = {.scheduler = pairings.front().result->scheduler};
+  double log_sum = 0;
+  std::vector<double> over_bound;
+  LlcFigures llc;
+  size_t finished = 0;
+  for (const Pairing& pairing : pairings) {
+    const Result& result = *pairing.result;
+    const double cycles = ratio(result.cycles, pairing.baseline->cycles);
+    log_sum += std::log(cycles);
+    standing.wins += cycles < 1 - kDrawMargin;
+    standing.losses += cycles > 1 + kDrawMargin;
+    if (cycles > standing.worst_ratio) {
+      standing.worst_ratio = cycles;
+      standing.worst_kernel = cycles > 1 ? launch_name(result) : "";
+    }
+    over_bound.push_back(ratio(result.cycles, result.lower_bound));
+    standing.spills += result.spills;
+    standing.waves += result.waves;
+    standing.registers += result.registers;
+    if (!result.llc) continue;
+    llc.spills += result.llc->spills;
+    llc.waves += result.llc->waves;
+    ++finished;
+  }
+  const size_t count = pairings.size();
+  std::ranges::sort(over_bound);
+  standing.bound_ratio = (over_bound[(count - 1) / 2] + over_bound[count / 2]) / 2;
+  standing.cycles_ratio = std::exp(log_sum / count);
+  standing.waves /= count;
+  standing.registers /= count;
+  if (finished == count) {
+    standing.llc_spills = llc.spills;
+    standing.llc_waves = static_cast<double>(llc.waves) / count;
+  }
+  return standing;
+}
+
+std::vector<League> find_leagues(absl::Span<const Result> results, const std::string& baseline) {
+  std::map<std::pair<std::string, std::string>, size_t> index;
+  std::vector<std::vector<const Result*>> groups;
+  for (const Result& result : results) {
+    const auto [entry, fresh] = index.try_emplace({result.target, result.swept}, groups.size());
+    if (fresh) groups.emplace_back();
+    groups[entry->second].push_back(&result);
+  }
+  std::vector<League> leagues;
+  for (const std::vector<const Result*>& group : groups) {
+    League league = find_league(group, baseline);
+    if (league.launches > 0) leagues.push_back(std::move(league));
+  }
+  return leagues;
+}
+
+std::string league_text(const League& league) {
+  const bool finished = std::ranges::all_of(
+      league.standings, [](const Standing& standing) { return standing.llc_spills.has_value(); });
+  std::vector<std::vector<std::string>> lines = {
+      {"  scheduler", "cycles", "wins", "losses", "over bound", "waves", "registers", "spills"}};
+  if (finished) lines[0].insert(lines[0].end(), {"llc waves", "llc spills"});
+  lines[0].insert(lines[0].end(), {"worst", "on"});
+  const auto mean = [](double value) { return absl::StrFormat("%.1f", value); };
+  for (const Standing& standing : league.standings) {
+    std::vector<std::string> line = {"  " + printable(standing.scheduler),
+                                     change_text(standing.cycles_ratio),
+                                     with_commas(standing.wins),
+                                     with_commas(standing.losses),
+                                     change_text(standing.bound_ratio),
+                                     mean(standing.waves),
+                                     mean(standing.registers),
+                                     with_commas(standing.spills)};
+    if (finished) {
+      line.insert(line.end(), {mean(*standing.llc_waves), with_commas(*standing.llc_spills)});
+    }
+    line.insert(line.end(), {change_text(standing.worst_ratio), printable(standing.worst_kernel)});
+    lines.push_back(std::move(line));
+  }
+  std::vector<bool> right(lines[0].size(), true);
+  right.front() = right.back() = false;
+
+  std::string title =
+      absl::StrCat("League of ", league.launches, league.launches == 1 ? " launch" : " launches",
+                   " on ", league.target, league.swept.empty() ? "" : " with ", league.swept,
+                   ", against ", league.baseline);
+  if (league.left_out > 0) {
+    absl::StrAppend(&title, ", without ", league.left_out, " that had a failure");
+  }
+  return absl::StrCat(printable(title), "\n", absl::StrJoin(align_columns(lines, right), "\n"),
+                      "\n");
+}
+
+Table league_table(absl::Span<const League> leagues) {
+  Table table = {{"target", "variant", "scheduler", "baseline", "launches", "left_out",
+                  "cycles_ratio", "wins", "losses", "worst_ratio", "worst_kernel", "bound_ratio",
+                  "mean_waves", "mean_registers", "spills", "mean_llc_waves", "llc_spills"}};
+  for (const League& league : leagues) {
+    for (const Standing& standing : league.standings) {
+      table.rows.push_back({league.target, league.swept, standing.scheduler, league.baseline,
+                            league.launches, league.left_out, standing.cycles_ratio, standing.wins,
+                            standing.losses, standing.worst_ratio, standing.worst_kernel,
+                            standing.bound_ratio, standing.waves, standing.registers,
+                            standing.spills, to_cell(standing.llc_waves),
+                            to_cell(standing.llc_spills)});
+    }
+  }
+  return table;
+}
+
+}  // namespace bench_sched

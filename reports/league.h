@@ -1,0 +1,59 @@
+// Schedulers over many kernels, each against a baseline.
+#pragma once
+
+#include <absl/types/span.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "reports/result.h"
+
+namespace bench_sched {
+
+// A launch is won or lost by more than this share of the baseline's cycles.
+inline constexpr double kDrawMargin = 0.01;
+
+// Ratios are of the scheduler's cycles to the baseline's.
+struct Standing {
+  std::string scheduler;
+  double cycles_ratio = 1;  // The geometric mean.
+  int64_t wins = 0;
+  int64_t losses = 0;
+  double worst_ratio = 0;
+  std::string worst_kernel;
+  double bound_ratio = 1;  // The median of its cycles over their lower bound.
+  int64_t spills = 0;
+  double waves = 0;  // This and the next are means.
+  double registers = 0;
+  std::optional<int64_t> llc_spills;  // These two need llc's figures for every launch.
+  std::optional<double> llc_waves;
+};
+
+struct Pairing {
+  const Result* result = nullptr;
+  const Result* baseline = nullptr;
+};
+
+// Of one scheduler, on one launch or more.
+Standing find_standing(absl::Span<const Pairing> pairings);
+
+// Only launches that every scheduler ran count, so that failing on a hard one earns nothing. A
+// scheduler that ran none is not in the league.
+struct League {
+  std::string target;
+  std::string swept;
+  std::string baseline;
+  int64_t launches = 0;
+  int64_t left_out = 0;
+  std::vector<Standing> standings;  // The fewest cycles first.
+};
+
+// One for each target and point of a sweep. Where `baseline` ran nothing, the first scheduler that
+// did takes its place.
+std::vector<League> find_leagues(absl::Span<const Result> results, const std::string& baseline);
+
+std::string league_text(const League& league);
+Table league_table(absl::Span<const League> leagues);
+
+}  // namespace bench_sched
