@@ -82,7 +82,7 @@ struct MemoryAccess {
   Ordering ordering = Ordering::Plain;
   ObjectId object;  // None: it may touch anything in its space. Different objects never overlap.
   // The address is the sum of `address_sources` sources, from `first_source` on, and `offset`.
-  // An image's is the first `dimensions` words of that one source: floats for a sample.
+  // An image's is the first `dimensions` words of those sources: floats for a sample.
   uint8_t first_source = 0;
   uint8_t address_sources = 1;
   uint8_t dimensions = 0;

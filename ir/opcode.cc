@@ -126,6 +126,8 @@ constexpr OpcodeInfo kOpcodes[] = {
   {O::Spill, "spill", T::Global, E::Memory, M::None, ":*", "stores registers to a spill slot"},
   {O::Fill, "fill", T::Global, E::Memory, M::None, "*:", "loads registers from a spill slot"},
   {O::Wait, "wait", T::Control, E::None, M::None, ":", "waits until counters have fallen far enough"},
+  {O::WriteLane, "write_lane", T::Int, E::None, M::None, "w:ww", "puts the uniform a in lane b, whatever the mask; the other lanes are tied"},
+  {O::ReadLane, "read_lane", T::ReadFirst, E::None, M::None, "w:ww", "a of lane b, whatever the mask"},
 
   {O::Unknown, "unknown", T::Fallback, E::None, M::None, "*:*", "an opcode that was not recognised"},
   {O::UnknownEffect, "unknown_effect", T::Fallback, E::Ordered, M::None, "*:*", "one that may have side effects"},

@@ -33,7 +33,7 @@ enum class Opcode : uint8_t {
   ReadSpecial, Clock, Barrier, BarrierArrive, WaveSync, Diverge, Reconverge, Nop,
   Jump, Branch, Switch, Exit,
   // Added by the allocator.
-  Spill, Fill, Wait,
+  Spill, Fill, Wait, WriteLane, ReadLane,
   // What an importer did not recognise.
   Unknown, UnknownEffect,
   Count

@@ -31,8 +31,8 @@ struct Control {
 
 // `code` has the input kernel's blocks and edges, and the input's instructions under their own
 // indices, with operands rewritten. Higher indices are what was added: mov (also between files,
-// and of constants), spill, fill, wait and nop. Every value has a register for its home, and only
-// homes count: `code` is not SSA, and its blocks list no phis.
+// and of constants), spill, fill, write_lane, read_lane, wait and nop. Every value has a register
+// for its home, and only homes count: `code` is not SSA, and its blocks list no phis.
 //
 // A spill's or a fill's one access is private, with no address source; its offset is the slot.
 struct Program {

@@ -194,8 +194,7 @@ class Verifier {
         refuse(code[i], "can be glued only between the block's top and its terminator");
       }
       if (inst.opcode == Opcode::Input && block != kEntry) refuse(code[i], "must be in the entry");
-      if (inst.opcode == Opcode::Spill || inst.opcode == Opcode::Fill ||
-          inst.opcode == Opcode::Wait) {
+      if (inst.opcode >= Opcode::Spill && inst.opcode <= Opcode::ReadLane) {
         refuse(code[i], "only the allocator may add it");
       }
       if (inst.opcode == Opcode::Phi &&

@@ -136,11 +136,12 @@ class Slicer {
     if (inst.guarded()) op.test = test(inst.guard);
     op.guess = guess(inst, inst.guard, kAlways);
     for (const Operand& part : address_of(inst, access)) {
-      const uint32_t words = access.space == Space::Image ? access.dimensions : 2;
+      const bool image = access.space == Space::Image;
+      const size_t words = image ? std::max<size_t>(part.values.size(), 1) : 2;
       for (uint32_t word = 0; word < words; ++word) op.sources.push_back(slot(part, word));
-      if (access.space == Space::Image) break;
-      if (part.kind == Operand::Kind::Constant && is_narrow(part)) op.sources.back() = {};
+      if (!image && part.kind == Operand::Kind::Constant && is_narrow(part)) op.sources.back() = {};
     }
+    if (access.space == Space::Image) op.sources.resize(access.dimensions);
     return op;
   }
 

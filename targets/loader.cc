@@ -164,6 +164,7 @@ void read_files(Reader& in, Target& target) {
     out.max_alignment = in.power_of_two(table + "max_alignment", 1, 64, 1);
     if (file == RegFile::Uniform) {
       out.per_simd = in.integer(table + "per_simd", 0, 65536, 0);
+      out.spills_to_lanes = in.flag(table + "spills_to_lanes");
       out.granule = in.integer(table + "granule", 1, 256, 1);
     }
     out.spill_weight = in.integer(table + "spill_weight", 0, 10'000, 0);

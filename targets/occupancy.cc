@@ -89,7 +89,7 @@ std::optional<Footprint> next_step(const Target& target, const Footprint& footpr
       round_down(target.shared_bytes / groups, target.shared_granule) - target.shared_reserved;
   Footprint cut = {
       footprint.threads,
-      std::min({footprint.registers, most_registers(target), registers_for_waves(target, waves)}),
+      std::min(footprint.registers, group_register_limit(target, footprint.threads, groups)),
       std::min(footprint.uniform_registers, uniform.capacity + uniform.reserved),
       std::clamp<int64_t>(std::min(shared, target.max_shared), 0, footprint.shared_bytes)};
   while (cut.uniform_registers > 0 && waves_in_uniform_files(target, cut.uniform_registers) < waves)
@@ -129,7 +129,7 @@ int register_cliff(const Target& target, int registers) {
 }
 
 int group_register_limit(const Target& target, int64_t threads, int groups) {
-  return std::min(target.max_registers(),
+  return std::min(most_registers(target),
                   registers_for_waves(target, waves_in_group(target, threads) * groups));
 }
 

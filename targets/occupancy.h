@@ -45,7 +45,8 @@ int waves_for_registers(const Target& target, int registers);
 // The most registers that allow as many waves as `registers` do. It may exceed max_registers().
 int register_cliff(const Target& target, int registers);
 
-// The most registers with which `groups` groups of so many threads fit.
+// The most registers with which `groups` groups of so many threads fit, as vector_footprint()
+// counts.
 int group_register_limit(const Target& target, int64_t threads, int groups = 1);
 
 }  // namespace bench_sched

@@ -23,6 +23,7 @@ struct RegisterFile {
       0;  // For the uniform file, what the waves of a SIMD share; 0 if that never limits.
   int granule = 1;
   std::optional<RegFile> spills_to;  // None: to memory.
+  bool spills_to_lanes = false;      // Each uniform value takes one lane of a vector register.
   int spill_weight = 0;              // A scheduler's price for one value too many.
 
   // A list of registers starts at a multiple of this.
