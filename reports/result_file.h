@@ -1,0 +1,46 @@
+// Reading result files back, as this program wrote them or as a spreadsheet saved them.
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "reports/table.h"
+#include "support/csv.h"
+
+namespace bench_sched {
+
+inline constexpr std::array kKeyColumns = {"workload", "kernel", "target", "scheduler", "variant"};
+enum KeyColumn : uint8_t { kWorkload, kKernel, kTarget, kScheduler, kVariant };
+using RowKey = std::array<std::string, kKeyColumns.size()>;
+
+struct ResultRow {
+  RowKey key;  // Empty where the file lacks the column.
+  bool ok = true;
+  int line = 0;             // In JSON, the row's number.
+  std::vector<Cell> cells;  // One for each name in the header.
+
+  // Empty, or none, where the file lacks the column or the cell holds something else.
+  string_view text(CsvColumn column) const;
+  std::optional<double> number(CsvColumn column) const;
+};
+
+// The numbers in columns that this version writes are read as numbers. Other columns are kept as
+// they came, which in CSV is as text.
+struct ResultFile {
+  std::string name;
+  bool json = false;
+  std::vector<std::string> header;  // In lower case.
+  std::vector<ResultRow> rows;
+
+  CsvColumn column(string_view column_name) const;
+  std::string place_of(const ResultRow& row) const;
+};
+
+// CSV or JSON, whichever the text is. Fails on a malformed row, no rows, or a later format.
+absl::StatusOr<ResultFile> parse_results(string_view text, string_view name);
+absl::StatusOr<ResultFile> read_results(const std::filesystem::path& path);
+
+}  // namespace bench_sched
