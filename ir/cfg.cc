@@ -135,9 +135,9 @@ void Cfg::find_dominators(const Kernel& kernel) {
       BlockId found;
       const std::vector<BlockId>& all = kernel[block].predecessors;
       // From the last, so that a long chain of exits to one block is climbed only once.
-      for (auto from = all.rbegin(); from != all.rend(); ++from) {
-        if (*from != kEntry && !dominator_[*from].valid()) continue;
-        found = found.valid() ? meet(found, *from) : *from;
+      for (size_t i = all.size(); i-- > 0;) {
+        if (all[i] != kEntry && !dominator_[all[i]].valid()) continue;
+        found = found.valid() ? meet(found, all[i]) : all[i];
       }
       changed |= std::exchange(dominator_[block], found) != found;
     }

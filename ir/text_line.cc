@@ -73,7 +73,8 @@ string_view TextLine::number() {
   for (; length < rest_.size(); ++length) {
     const char c = rest_[length];
     const bool may_sign = length == 0 || absl::ascii_tolower(rest_[length - 1]) == 'e';
-    if (!is_name_character(c) && !(may_sign && (c == '-' || c == '+'))) break;
+    const bool is_sign = may_sign && (c == '-' || c == '+');
+    if (!is_name_character(c) && !is_sign) break;
   }
   const string_view found = rest_.substr(0, length);
   rest_.remove_prefix(length);

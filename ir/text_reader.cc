@@ -484,7 +484,7 @@ absl::StatusOr<std::vector<ImportedKernel>> read_text(string_view text, string_v
         }
       }
     } catch (const Failure& failure) {
-      const absl::Status status = error(place(file, number), ": ", failure.what());
+      absl::Status status = error(place(file, number), ": ", failure.what());
       if (kernels.empty()) return status;
       if (!reader) kernels.push_back({absl::StrCat("line ", number), Kernel()});
       kernels.back().kernel = status;

@@ -48,7 +48,7 @@ class Reader {
               std::optional<double> fallback = {}) {
     const auto number = get<double>(key, "a number", fallback);
     if (!has(key)) return fallback.value_or(low);
-    if (!(low <= number && number <= high)) {
+    if (std::isnan(number) || number < low || number > high) {
       refuse(key, "must be from ", low, " to ", static_cast<int64_t>(high), ", not ", number);
     }
     return number;
@@ -386,7 +386,7 @@ std::vector<std::string> target_names() {
 }
 
 absl::StatusOr<std::string> nearest_architecture(string_view wanted) {
-  const std::string lower = absl::AsciiStrToLower(wanted);
+  std::string lower = absl::AsciiStrToLower(wanted);
   const auto [family, number] = family_and_number(lower);
   const std::vector<std::string> names = target_names();
   if (std::ranges::binary_search(names, lower)) return lower;
