@@ -28,7 +28,7 @@ Footprint least_footprint(const Trial& trial) {
 
 // How many waves must fit on a core. A demand that no register count can meet is ignored, as ptxas
 // and LLVM ignore it.
-int64_t required_waves(const Trial& trial) {
+int required_waves(const Trial& trial) {
   const Target& target = *trial.target;
   const Declared& declared = trial.kernel.declared;
   // The code must serve the largest group that the kernel declares, not only this launch's.
@@ -49,9 +49,8 @@ int find_register_cap(const Trial& trial) {
   if (std::ranges::count(trial.kernel.values, RegFile::Accumulator, &Value::file) > 0) {
     most[RegFile::Accumulator] = target.files[RegFile::Accumulator].capacity;
   }
-  const int64_t waves = std::min<int64_t>(required_waves(trial), target.wave_slots);
-  int cap = vector_footprint(target, most);
-  while (cap > 1 && waves_for_registers(target, cap) < waves) --cap;
+  const int cap = std::min(vector_footprint(target, most),
+                           group_register_limit(target, target.wave_size, required_waves(trial)));
   const int64_t asked = trial.max_registers.value_or(trial.kernel.declared.max_registers);
   return asked > 0 ? std::min<int64_t>(cap, asked) : cap;
 }

@@ -29,6 +29,18 @@ const OptionSpec* continued_option(const std::vector<Axis>& choice, string_view 
   return nullptr;
 }
 
+// An option that takes one of a few names takes "all" for every one.
+void spell_out_all(std::vector<Axis>& choice, absl::Span<const Scheduler> known) {
+  const Scheduler* scheduler = find_scheduler(choice.front().front(), known);
+  if (scheduler == nullptr) return;
+  for (const OptionSpec& option : scheduler->options) {
+    Axis every;
+    for (const std::string& name : option.allowed)
+      every.push_back(absl::StrCat(option.name, "=", name));
+    if (!every.empty()) std::ranges::replace(choice, Axis{option.name + "=all"}, every);
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<SweepPoint>> sweep_points(absl::Span<const Axis> axes) {
@@ -65,6 +77,7 @@ absl::StatusOr<std::vector<SweepPoint>> sweep_schedulers(string_view list,
   }
   std::vector<SweepPoint> all;
   for (size_t i = 1; i < choices.size(); ++i) {
+    spell_out_all(choices[i], known);
     ASSIGN_OR_RETURN(const std::vector<SweepPoint> points, sweep_points(choices[i]));
     all.insert(all.end(), points.begin(), points.end());
   }
