@@ -18,6 +18,7 @@ class Assigner {
         file_(file),
         plan_(plan),
         limit_(limit),
+        gaps_(draft.gaps_for(file)),
         reader_(draft, file),
         ranges_(reader_.ranges()),
         occupants_(limit),
@@ -33,8 +34,10 @@ class Assigner {
     for (const BlockId block : draft_.cfg.order()) {
       block_ = ranges_.points(block);
       std::ranges::fill(occupants_, ValueId());
-      for (const auto [value, unit] : *entries_[block]) occupy(unit, value);
+      for (const auto [value, unit] : *entry(block)) occupy(unit, value);
       draft_.patch(block, [&](InstId id, Patch& patch) { assign(id, patch); });
+      // A gap's edge can have no moves, so the block makes them for both its successors.
+      if (gaps_.end_after(block).valid()) agree(block, gaps_.end_after(block), block_.end - 1);
       for (const BlockId next : draft_.code[block].successors) leave(block, next);
     }
   }
@@ -54,27 +57,39 @@ class Assigner {
     return fixed_[unit].valid() && ranges_[fixed_[unit]].covers(point);
   }
 
-  // A join starts from the plan, so that a move made in one branch or on one trip does not spread.
-  void leave(BlockId block, BlockId next) {
-    const bool is_join = draft_.code[next].predecessors.size() > 1;
-    if (!entries_[next] && !is_join) {
-      entries_[next].emplace();
-      for (const ValueId value : draft_.movable(ranges_.live_in(next), file_)) {
-        entries_[next]->push_back({value, units_[value]});
-      }
-    }
-    if (!is_join) return;
+  // All the blocks of a gap start alike.
+  std::optional<std::vector<Seat>>& entry(BlockId block) {
+    return entries_[gaps_.end(block).valid() ? gaps_.end(block) : block];
+  }
 
-    point_ = ranges_.points(next).begin;
-    const std::vector<ValueId> live = draft_.movable(ranges_.live_in(next), file_);
-    for (const ValueId value : live) lift(value);
-    if (entries_[next]) {
-      for (const auto [value, unit] : *entries_[next]) occupy(unit, value);
-    } else {
-      seat_at_join(live);
-      entries_[next].emplace();
-      for (const ValueId value : live) entries_[next]->push_back({value, units_[value]});
+  std::vector<Seat> seats_into(BlockId block) const {
+    std::vector<Seat> seats;
+    for (const ValueId value : draft_.movable(ranges_.live_in(block), file_)) {
+      seats.push_back({value, units_[value]});
     }
+    return seats;
+  }
+
+  void leave(BlockId block, BlockId next) {
+    if (draft_.code[next].predecessors.size() > 1) {
+      agree(block, next, ranges_.points(next).begin);
+    } else if (!entry(next)) {
+      entry(next) = seats_into(next);
+    }
+  }
+
+  // A join starts from the plan, so that a move made in one branch or on one trip does not spread.
+  void agree(BlockId block, BlockId join, Point point) {
+    point_ = point;
+    std::vector<ValueId> live = draft_.movable(ranges_.live_out(block), file_);
+    for (const ValueId value : live) lift(value);
+    std::optional<std::vector<Seat>>& seats = entry(join);
+    if (seats) {
+      for (const auto [value, unit] : *seats) occupy(unit, value);
+      std::erase_if(live, [&](ValueId value) { return occupants_[units_[value]] == value; });
+    }
+    seat_at_join(live);
+    if (!seats) seats = seats_into(join);
     draft_.append(block, take_moves());
   }
 
@@ -84,7 +99,7 @@ class Assigner {
     };
     std::vector<ValueId> unplanned;
     for (const ValueId value : live) {
-      if (plan_.units[value] == kNowhere) {
+      if (plan_.units[value] == kNowhere || !is_free(plan_.units[value])) {
         unplanned.push_back(value);
       } else {
         occupy(plan_.units[value], value);
@@ -328,6 +343,7 @@ class Assigner {
   const RegFile file_;
   const Plan& plan_;
   const int limit_;
+  const Gaps& gaps_;
   const OperandReader reader_;
   const LiveRanges& ranges_;
 

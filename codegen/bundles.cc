@@ -197,15 +197,19 @@ class Bundler {
     }
   }
 
-  // Spilling cuts lives short, so that a copy which was needed before may now be free.
+  // The input's copies are free where both sides have one register; deeper loops choose first. And
+  // spilling cuts lives short, so that a move which was needed before may now be free too.
   void join_copies() {
-    for (const BlockId block : draft_.cfg.order()) {
+    std::vector<BlockId> blocks = draft_.cfg.order();
+    std::ranges::stable_sort(blocks, std::greater(),
+                             [&](BlockId b) { return draft_.cfg.depth(b); });
+    for (const BlockId block : blocks) {
       for (const InstId id : draft_.code[block].instructions) {
         const Instruction& inst = draft_.code[id];
-        if (!draft_.is_added(id) || inst.opcode != Opcode::Mov || !inst.sources[0].is_values()) {
-          continue;
+        if (inst.opcode != (draft_.is_added(id) ? Opcode::Mov : Opcode::Copy)) continue;
+        for (size_t i = 0; i < inst.sources[0].values.size(); ++i) {
+          try_join(inst.results[0].values[i], inst.sources[0].values[i]);
         }
-        try_join(inst.results[0].value(), inst.sources[0].value());
       }
     }
   }

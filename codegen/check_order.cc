@@ -6,6 +6,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
+#include <map>
 #include <tuple>
 
 #include "codegen/check_parts.h"
@@ -58,28 +59,37 @@ struct ByMode {
   const T& before(const MemoryAccess& access) const { return access.writes() ? all : writes; }
 };
 
-// The plain accesses of one block so far.
-class Accesses {
+// A wider access gets a base of its own, which bounds the search for overlaps.
+constexpr int64_t kWidest = 128;
+
+class Bases {
  public:
-  // The last that must stay before `access`.
-  Last last_conflict(const MemoryAccess& access, Base base) const;
-  void add(const MemoryAccess& access, Base base, const Last& place);
-  Base base_of(const Instruction& inst, const MemoryAccess& access);
+  Base of(const Instruction& inst, const MemoryAccess& access);
 
  private:
-  // A wider access gets a base of its own, which bounds the search for overlaps.
-  static constexpr int64_t kWidest = 128;
+  absl::flat_hash_map<std::vector<uint64_t>, Base> bases_;
+  Base next_base_ = 1;
+};
+
+// Those plain accesses of one block so far that have the same alias scopes.
+class Accesses {
+ public:
+  // The last that must stay before `access`, but for their scopes.
+  Last last_conflict(const MemoryAccess& access, Base base) const;
+  void add(const MemoryAccess& access, Base base, const Last& place);
+  int64_t last_position() const { return last_position_; }
+
+ private:
   // In a key of `regions_`: whatever the space, whatever the object.
   static constexpr Space kEverySpace = Space::Count;
   static constexpr ObjectId kEveryObject{ObjectId::kNone - 1};
 
-  absl::flat_hash_map<std::vector<uint64_t>, Base> bases_;
-  Base next_base_ = 1;
+  int64_t last_position_ = -1;
   absl::flat_hash_map<std::pair<Space, ObjectId>, ByMode<LastByBase>> regions_;
   absl::btree_map<std::tuple<Base, int64_t, uint32_t>, ByMode<Last>> ranges_;  // Offset and size.
 };
 
-Base Accesses::base_of(const Instruction& inst, const MemoryAccess& access) {
+Base Bases::of(const Instruction& inst, const MemoryAccess& access) {
   if (access.space == Space::Image || access.size == 0 || access.size > kWidest) {
     return next_base_++;
   }
@@ -115,6 +125,7 @@ Last Accesses::last_conflict(const MemoryAccess& access, Base base) const {
 }
 
 void Accesses::add(const MemoryAccess& access, Base base, const Last& place) {
+  last_position_ = std::max(last_position_, place.position);
   for (const Space space : {access.space, kEverySpace}) {
     for (const ObjectId object : {access.object, kEveryObject}) {
       ByMode<LastByBase>& region = regions_[{space, object}];
@@ -152,19 +163,22 @@ class OrderChecker {
         position_(kernel.instructions.size(), -1),
         leaves_block_(kernel.values.size()) {}
 
-  void check() {
+  void check(bool with_values) {
     if (order_.size() != kernel_.blocks.size()) {
       fail("the order has ", order_.size(), " blocks, but the kernel has ", kernel_.blocks.size());
     }
-    const bool any_homes = std::ranges::any_of(
-        kernel_.values, [](const Value& value) { return value.home.kind != Home::Kind::None; });
+    const bool any_homes =
+        with_values && std::ranges::any_of(kernel_.values, [](const Value& value) {
+          return value.home.kind != Home::Kind::None;
+        });
     if (any_homes) find_values_that_leave();
     for (const BlockId block : kernel_.blocks.ids()) {
       if (order_[block] == kernel_[block].instructions) continue;
       check_permutation(block);
       check_ends(block);
-      check_uses(block);
+      if (with_values) check_uses(block);
       if (any_homes) check_homes(block);
+      check_boundaries(block);
       check_memory(block);
     }
   }
@@ -242,7 +256,8 @@ class OrderChecker {
   }
 
   // A value that the input order finds in its home must be found there in the new order too, by
-  // each reader and, if other blocks read it, at the end. Dead writes may pass each other.
+  // each reader and, if other blocks read it, at the end. Dead writes may pass each other; but the
+  // lanes that a write of the mask leaves out keep what they have, so that counts as a reader.
   void check_homes(BlockId block) const {
     absl::flat_hash_map<HomeKey, ValueId> holder;  // None: what the block began with.
     const auto holds = [&](ValueId value) {
@@ -251,14 +266,20 @@ class OrderChecker {
     };
     const auto play = [&](const std::vector<InstId>& order, const auto& on_read) {
       holder.clear();
+      std::vector<ValueId> in_lanes;  // Since the last write of the mask.
       for (const InstId id : order) {
+        if (writes_mask(kernel_, kernel_[id])) {
+          for (const ValueId value : std::exchange(in_lanes, {})) on_read(id, value);
+        }
         if (kernel_[id].opcode != Opcode::Phi) {
           for_each_use(kernel_[id], [&](ValueId value) {
             if (has_home(value)) on_read(id, value);
           });
         }
         for_each_def(kernel_[id], [&](ValueId value) {
-          if (has_home(value)) holder[home_of(value)] = value;
+          if (!has_home(value)) return;
+          holder[home_of(value)] = value;
+          if (!is_uniform(kernel_[value].file)) in_lanes.push_back(value);
         });
       }
       for (const InstId id : order) {
@@ -272,7 +293,7 @@ class OrderChecker {
     play(kernel_[block].instructions,
          [&](InstId reader, ValueId value) { found_in_input[{reader, value}] = holds(value); });
     play(order_[block], [&](InstId reader, ValueId value) {
-      if (holds(value) || !found_in_input.at({reader, value})) return;
+      if (holds(value) || !found_in_input[{reader, value}]) return;
       const InstId intruder = definitions_[holder.at(home_of(value))].inst;
       if (!reader.valid()) {
         must_follow(definitions_[value].inst, intruder, "its result must be left in their home");
@@ -280,6 +301,34 @@ class OrderChecker {
       fail(mention(kernel_, intruder), " overwrites the home of a value before ",
            mention(kernel_, reader), " has read it");
     });
+  }
+
+  void check_boundaries(BlockId block) const {
+    EnumArray<TimingClass, Last> members;
+    EnumArray<TimingClass, Last> holders;
+    InstId previous;
+    for (const InstId id : kernel_[block].instructions) {
+      const Instruction& inst = kernel_[id];
+      const Last place{position_[id], id};
+      if (inst.glued && position_[previous] + 1 != place.position) {
+        must_follow(id, previous, "it stays directly after that one, in their bundle");
+      }
+      previous = id;
+      const TimingClass own = timing_class(kernel_, inst);
+      if (holders[own].position > place.position) {
+        must_follow(id, holders[own].inst,
+                    absl::StrCat("no ", name_of(own), " instruction may cross that one"));
+      }
+      for (const TimingClass timing : all_of_enum<TimingClass>()) {
+        if ((inst.holds_back & class_bit(timing)) == 0) continue;
+        if (members[timing].position > place.position) {
+          must_follow(id, members[timing].inst,
+                      absl::StrCat("no ", name_of(timing), " instruction may cross it"));
+        }
+        holders[timing].include(place);
+      }
+      members[own].include(place);
+    }
   }
 
   bool keeps_all_effects_in_order(BlockId block) const {
@@ -295,7 +344,8 @@ class OrderChecker {
     if (keeps_all_effects_in_order(block)) return;
     Last ordered;
     Last any;
-    Accesses accesses;
+    Bases bases;
+    std::map<std::pair<uint64_t, uint64_t>, Accesses> by_scopes;
     for (const InstId id : kernel_[block].instructions) {
       const Instruction& inst = kernel_[id];
       const Last place{position_[id], id};
@@ -310,9 +360,16 @@ class OrderChecker {
       for (const MemoryAccess& access : inst.accesses) {
         if (is_invariant(access)) continue;
         after(ordered, "that one keeps its place among accesses and ordered instructions");
-        const Base base = accesses.base_of(inst, access);
-        after(accesses.last_conflict(access, base), "they may touch the same memory");
-        accesses.add(access, base, place);
+        const Base base = bases.of(inst, access);
+        for (const auto& [key, accesses] : by_scopes) {
+          const auto [scopes, avoids] = key;
+          if (accesses.last_position() < place.position || (scopes & access.avoids) != 0 ||
+              (avoids & access.scopes) != 0) {
+            continue;
+          }
+          after(accesses.last_conflict(access, base), "they may touch the same memory");
+        }
+        by_scopes[{access.scopes, access.avoids}].add(access, base, place);
         any.include(place);
       }
     }
@@ -327,9 +384,13 @@ class OrderChecker {
 
 }  // namespace
 
+void checker::check_effects(const Kernel& kernel, const Order& order) {
+  OrderChecker(kernel, order).check(/*with_values=*/false);
+}
+
 absl::Status check_order(const Kernel& kernel, const Order& order) {
   const auto check = [&] {
-    OrderChecker(kernel, order).check();
+    OrderChecker(kernel, order).check(/*with_values=*/true);
     return true;
   };
   return catch_failure(check).status();

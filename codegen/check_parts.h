@@ -16,6 +16,12 @@ namespace bench_sched::checker {
 Order check_shape(const Kernel& kernel, const Program& program, const Target& target,
                   int register_cap);
 
+// What check_order() proves, apart from what concerns values.
+void check_effects(const Kernel& kernel, const Order& order);
+
+// Added code runs for every lane that depends on it.
+void check_masks(const Kernel& kernel, const Kernel& code);
+
 // Each operand reads what it read in the input.
 void check_values(const Kernel& kernel, const Kernel& code);
 
@@ -25,11 +31,12 @@ void check_waits(const Program& program, const Target& target);
 // An instruction in a message.
 std::string mention(const Kernel& kernel, InstId id);
 
-// A register or a word of a spill slot.
+// A register, one lane of one, or a word of a spill slot.
 struct Location {
   static constexpr RegFile kMemory = RegFile::Count;
   RegFile file = kMemory;
   uint32_t unit = 0;
+  int lane = -1;
 
   static Location of(const Value& value) { return {value.file, value.home.unit}; }
   std::string name() const;
@@ -37,7 +44,7 @@ struct Location {
 
   template <typename Hash>
   friend Hash AbslHashValue(Hash hash, Location location) {
-    return Hash::combine(std::move(hash), location.file, location.unit);
+    return Hash::combine(std::move(hash), location.file, location.unit, location.lane);
   }
 };
 

@@ -20,11 +20,13 @@ bool same_but_for_values(const Operand& a, const Operand& b) {
 bool same_but_for_values(const Instruction& a, const Instruction& b) {
   const auto rest = [](const Instruction& x) {
     return std::tie(x.opcode, x.accesses, x.type, x.from, x.condition, x.combine, x.rounding,
-                    x.saturate, x.early_clobber, x.work, x.origin);
+                    x.saturate, x.early_clobber, x.work, x.formula, x.slots, x.holds_back, x.glued,
+                    x.origin);
   };
   const auto same = [](const Operand& x, const Operand& y) { return same_but_for_values(x, y); };
+  const bool needs_no_registers = a.opcode == Opcode::Undef && b.results.empty();
   return rest(a) == rest(b) && same(a.guard, b.guard) &&
-         std::ranges::equal(a.results, b.results, same) &&
+         (needs_no_registers || std::ranges::equal(a.results, b.results, same)) &&
          std::ranges::equal(a.sources, b.sources, same) && std::ranges::equal(a.tied, b.tied, same);
 }
 
@@ -42,12 +44,13 @@ class ShapeChecker {
   Order check() {
     if (code_.blocks.size() != kernel_.blocks.size()) fail("the program has other blocks");
     if (program_.control.size() < code_.instructions.size()) fail("an instruction has no control");
-    if (program_.registers[RegFile::Vector] > cap_) {
-      fail("the program reports ", program_.registers[RegFile::Vector],
-           " registers, above the cap of ", cap_);
+    if (code_.formulas != kernel_.formulas) fail("the program has other formulas");
+    if (const int footprint = vector_footprint(target_, program_.registers); footprint > cap_) {
+      fail("the program reports ", footprint, " registers, above the cap of ", cap_);
     }
     Order order(kernel_.blocks.size());
     for (const BlockId block : kernel_.blocks.ids()) order[block] = check_block(block);
+    check_lane_registers();
     return order;
   }
 
@@ -88,7 +91,39 @@ class ShapeChecker {
       }
       check_overlaps(id);
     }
+    check_bundles(block);
     return order;
+  }
+
+  // A stall that is too long for its count, or a wait for the bundle's own load, has no other
+  // place.
+  void check_bundles(BlockId block) const {
+    InstId intruder;
+    bool loads = false;
+    for (const InstId id : code_[block].instructions) {
+      const Instruction& inst = code_[id];
+      if (kernel_.instructions.has(id)) {
+        if (inst.glued && intruder.valid()) reject(intruder, "was added inside a bundle");
+        intruder = InstId();
+        loads = (loads && inst.glued) || target_.timing(code_, inst).variable;
+      } else if (inst.opcode != Opcode::Nop && (inst.opcode != Opcode::Wait || !loads)) {
+        intruder = id;
+      }
+    }
+  }
+
+  // A write to a lane ignores the mask, so it would destroy what a masked-off lane has there.
+  void check_lane_registers() const {
+    if (lane_registers_.empty()) return;
+    for (const Block& block : code_.blocks) {
+      for (const InstId id : block.instructions) {
+        if (code_[id].opcode == Opcode::WriteLane) continue;
+        for_each_def(code_[id], [&](ValueId value) {
+          if (std::ranges::count(lane_registers_, location(value)) == 0) return;
+          reject(id, "writes ", location(value).name(), ", whose lanes hold uniform values");
+        });
+      }
+    }
   }
 
   void check_registers(InstId id, const Operand& operand) const {
@@ -100,10 +135,11 @@ class ShapeChecker {
       const Location first = location(operand.value());
       const Location own = location(value);
       const RegisterFile& file = target_.files[own.file];
-      if (int64_t{own.unit} >= file.capacity) {
+      const bool is_state = own.file == RegFile::State;
+      if (!is_state && int64_t{own.unit} >= file.capacity) {
         reject(id, "uses ", own.name(), ", which the target does not have");
       }
-      if (int64_t{own.unit} + file.reserved >= program_.registers[own.file]) {
+      if (!is_state && int64_t{own.unit} + file.reserved >= program_.registers[own.file]) {
         reject(id, "uses ", own.name(), ", beyond the ", program_.registers[own.file],
                " that the program reports, of which ", file.reserved, " are reserved");
       }
@@ -140,10 +176,10 @@ class ShapeChecker {
 
   void check_added(InstId id, BlockId block) {
     const Instruction& inst = code_[id];
-    const auto has = [&](size_t results, size_t sources, size_t accesses) {
+    const auto has = [&](size_t results, size_t sources, size_t accesses, size_t tied = 0) {
       return inst.results.size() == results && inst.sources.size() == sources &&
-             inst.accesses.size() == accesses && inst.tied.empty() && !inst.guarded() &&
-             !inst.saturate;
+             inst.accesses.size() == accesses && inst.tied.size() == tied && !inst.guarded() &&
+             !inst.saturate && !inst.formula.valid() && inst.slots == 1;
     };
     if (inst.opcode == Opcode::Spill && has(0, 1, 1)) {
       check_slot(id, inst.sources[0], MemoryAccess::Mode::Store);
@@ -153,15 +189,39 @@ class ShapeChecker {
       if (inst.results[0].values.size() != 1 || inst.sources[0].values.size() > 1) {
         reject(id, "does not move one register");
       }
-    } else if (inst.opcode != Opcode::Nop || !has(0, 0, 0)) {
-      reject(id, "was added, but is no plain mov, spill, fill or nop");
+    } else if (inst.opcode == Opcode::WriteLane && has(1, 2, 0, 1)) {
+      check_lane(id, inst.sources[0], inst.results[0]);
+      if (is_divergent(block)) reject(id, "writes a lane in a divergent block");
+    } else if (inst.opcode == Opcode::ReadLane && has(1, 2, 0)) {
+      check_lane(id, inst.results[0], inst.sources[0]);
+    } else if ((inst.opcode != Opcode::Nop && inst.opcode != Opcode::Wait) || !has(0, 0, 0)) {
+      reject(id, "was added, but is no plain mov, spill, fill, wait or nop");
     }
+    const auto check_not_state = [&](ValueId value) {
+      if (code_[value].file == RegFile::State) reject(id, "moves ", location(value).name());
+    };
+    for_each_use(inst, check_not_state);
+    for_each_def(inst, check_not_state);
     // The verifier has tested the input's own instructions for this.
     for_each_def(inst, [&](ValueId value) {
       if (is_uniform(code_[value].file) && is_divergent(block)) {
         reject(id, "writes ", location(value).name(), " in a divergent block");
       }
     });
+  }
+
+  void check_lane(InstId id, const Operand& uniform, const Operand& vector) {
+    const auto is_word_of = [&](const Operand& operand, RegFile file) {
+      return operand.values.size() == 1 && !operand.modified() &&
+             code_[operand.value()].file == file;
+    };
+    const Operand& lane = code_[id].sources[1];
+    if (!is_word_of(uniform, RegFile::Uniform) || !is_word_of(vector, RegFile::Vector) ||
+        lane != Operand::immediate(lane.bits % target_.wave_size)) {
+      reject(id, "does not move a uniform register to or from a lane");
+    }
+    const Location reg = location(vector.value());
+    if (std::ranges::count(lane_registers_, reg) == 0) lane_registers_.push_back(reg);
   }
 
   void check_slot(InstId id, const Operand& data, MemoryAccess::Mode mode) const {
@@ -200,7 +260,7 @@ class ShapeChecker {
         reject(id, "has a tied source outside its result's registers");
       }
       // A tied result's registers hold its tied source, which other operands may read too.
-      if (!inst.early_clobber || is_tied) continue;
+      if (!inst.early_clobber || is_tied || code_[result.value()].file == RegFile::State) continue;
       for (const Operand& source : inst.sources) {
         if (overlap(result, source)) reject(id, "clobbers a source early");
       }
@@ -217,6 +277,7 @@ class ShapeChecker {
   const Kernel& code_;
   const Target& target_;
   const int cap_;
+  std::vector<Location> lane_registers_;
   std::optional<Divergence> divergence_;  // Most programs never need it.
 };
 

@@ -12,14 +12,18 @@
 //
 // The proof follows one thread along every path. That covers divergence, since a write changes
 // only the active lanes, and no uniform register is written while some are inactive. It also shows
-// that each lane which reloads a slot has stored it.
+// that each lane which reloads a slot has stored it. Where the code keeps its own mask, the same
+// holds once check_masks() has passed; a uniform value then follows the wave, whose path is one
+// too.
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
+#include <algorithm>
 #include <bitset>
 #include <tuple>
 
 #include "codegen/check_parts.h"
+#include "ir/formula.h"
 #include "ir/liveness.h"
 
 namespace bench_sched::checker {
@@ -33,7 +37,7 @@ struct Symbol {
   bool operator==(const Symbol&) const = default;
 };
 
-using Files = std::bitset<PerFile<int>::kSize>;
+using Files = std::bitset<PerFile<int>::kSize + 1>;  // The last is memory.
 
 struct Content {
   InstId writer;  // None: it has been there since the block began.
@@ -65,7 +69,10 @@ class ValueChecker {
         code_(code),
         definitions_(find_definitions(kernel)),
         symbols_(kernel.values.size()),
-        written_(kernel.blocks.size()) {}
+        written_(kernel.blocks.size()),
+        masked_(std::ranges::any_of(kernel.instructions, [&](const Instruction& inst) {
+          return writes_mask(kernel, inst);
+        })) {}
 
   void check() {
     name_values();
@@ -92,11 +99,16 @@ class ValueChecker {
       for (const InstId id : block.instructions) {
         const Instruction& inst = kernel_[id];
         if (inst.opcode == Opcode::Undef) continue;
-        const bool is_constant = inst.opcode == Opcode::Mov && !inst.guarded() && !inst.saturate &&
-                                 !inst.sources[0].is_values();
+        const bool is_constant = inst.opcode == Opcode::Mov && !inst.formula.valid() &&
+                                 !inst.guarded() && !inst.saturate && !inst.sources[0].is_values();
+        const std::vector<std::optional<uint32_t>> words = constant_words(kernel_, inst);
+        size_t word = 0;
         for_each_def(inst, [&](ValueId value) {
           symbols_[value] =
               is_constant ? constant(inst.sources[0]) : Symbol{Symbol::Kind::Value, value.index};
+          if (const auto bits = words.empty() ? std::nullopt : words[word++]) {
+            symbols_[value] = constant(Operand::immediate(*bits));
+          }
         });
       }
     }
@@ -121,7 +133,7 @@ class ValueChecker {
       content.inherited = true;
       content.from = location;
     }
-    if (location.file != Location::kMemory) content.carriers.set(static_cast<int>(location.file));
+    if (location.lane < 0) content.carriers.set(static_cast<int>(location.file));
     return content;
   }
 
@@ -159,7 +171,14 @@ class ValueChecker {
 
   void run_added(BlockId block, InstId id) {
     const Instruction& inst = code_[id];
-    if (inst.opcode == Opcode::Nop) return;
+    if (inst.opcode == Opcode::Nop || inst.opcode == Opcode::Wait) return;
+    if (inst.opcode == Opcode::WriteLane || inst.opcode == Opcode::ReadLane) {
+      Location from = location(inst.sources[0].value());
+      Location to = location(inst.results[0].value());
+      (inst.opcode == Opcode::WriteLane ? to : from).lane = static_cast<int>(inst.sources[1].bits);
+      write(block, to, read(block, from), id);
+      return;
+    }
     if (inst.opcode == Opcode::Mov) {
       const Operand& source = inst.sources[0];
       Content content;  // A modified value is none of the input's.
@@ -189,6 +208,13 @@ class ValueChecker {
           !can_carry(carrier, claim.file, claim.symbol)) {
         reject(claim, "it has passed through a ", name_of(carrier), " register, which loses it");
       }
+    }
+    const Files whole_wave = Files()
+                                 .set(static_cast<int>(RegFile::Uniform))
+                                 .set(static_cast<int>(RegFile::UniformPredicate))
+                                 .set(static_cast<int>(RegFile::State));
+    if (masked_ && is_uniform(claim.file) && (content.carriers & ~whole_wave).any()) {
+      reject(claim, "it has been copied only to the lanes of a mask");
     }
     if (!content.inherited) {
       if (content.symbol == claim.symbol) return;
@@ -242,6 +268,7 @@ class ValueChecker {
   absl::flat_hash_map<std::tuple<Operand::Kind, uint64_t, uint8_t, bool, bool, bool>, uint32_t>
       constants_;
   IndexVector<BlockId, absl::flat_hash_map<Location, Content>> written_;
+  const bool masked_;
   // Claims about the entries of blocks: all that were made, and those still to be proved.
   absl::flat_hash_set<std::tuple<BlockId, Location, Symbol::Kind, uint32_t, RegFile>> claimed_;
   std::vector<std::pair<BlockId, Claim>> open_;

@@ -1,13 +1,14 @@
 // Proves that stall counts and counters keep every instruction from touching a register too soon.
 //
-// It carries what is still in flight along every path. Only stall counts make time pass: a wait or
-// a branch may take no time at all. The registers bound what can be in flight, so each instruction
-// costs a bounded scan.
+// It carries what is still in flight along every path. Only stall counts, the issue interval and an
+// interlocked unit make time pass: a wait or a branch may take no time at all. The registers bound
+// what can be in flight, so each instruction costs a bounded scan.
 #include <algorithm>
 #include <set>
 
 #include "codegen/check_parts.h"
 #include "ir/cfg.h"
+#include "targets/interlock.h"
 
 namespace bench_sched::checker {
 namespace {
@@ -42,6 +43,29 @@ struct Late {
   }
 };
 
+// The same for in-order counters, with one fact for each that the owner has raised. A location in
+// memory stands for an access that must be over before a barrier or a fence.
+struct Counted {
+  Location location;
+  InstId owner;
+  int counter;
+  TimingClass queue;
+  // The later instructions that keep the counter up while the owner does, at least. None can be
+  // counted on if the owner finishes in any order.
+  int behind;
+
+  bool covers(const Counted& other) const {
+    return location == other.location && counter == other.counter && queue == other.queue &&
+           behind <= other.behind;
+  }
+};
+
+bool is_seen_by_other_waves(const Instruction& inst, const MemoryAccess& access) {
+  if (inst.opcode == Opcode::AsyncCopy || access.space == Space::Private) return false;
+  return access.space == Space::Shared || access.space == Space::Generic || access.writes() ||
+         access.ordering == MemoryAccess::Ordering::Ordered;
+}
+
 // Returns whether it adds anything.
 template <typename Fact>
 bool add(std::vector<Fact>& facts, const Fact& fact) {
@@ -56,6 +80,7 @@ bool add(std::vector<Fact>& facts, const Fact& fact) {
 struct InFlight {
   std::vector<Recent> recent;
   std::vector<Late> late;
+  std::vector<Counted> counted;
   int hidden[kMaxCounters] = {};  // Cycles until a counter's last rise shows.
 
   // Adds what another path brings. Returns whether that is news.
@@ -63,6 +88,7 @@ struct InFlight {
     bool changed = false;
     for (const Recent& fact : other.recent) changed |= add(recent, fact);
     for (const Late& fact : other.late) changed |= add(late, fact);
+    for (const Counted& fact : other.counted) changed |= add(counted, fact);
     for (int i = 0; i < kMaxCounters; ++i) {
       changed |= other.hidden[i] > hidden[i];
       hidden[i] = std::max(hidden[i], other.hidden[i]);
@@ -76,11 +102,7 @@ uint8_t mask_of(int counter) { return counter == Control::kNoCounter ? 0 : 1 << 
 class WaitChecker {
  public:
   WaitChecker(const Program& program, const Target& target)
-      : program_(program), code_(program.code), target_(target) {
-    for (const RegFile file : all_of_enum<RegFile>()) {
-      touches_[file].resize(target.files[file].capacity);
-    }
-  }
+      : program_(program), code_(program.code), target_(target) {}
 
   void check() {
     const Cfg cfg(code_);
@@ -90,7 +112,16 @@ class WaitChecker {
     while (!work.empty()) {
       const BlockId block = cfg.order()[work.extract(work.begin()).value()];
       InFlight state = on_entry[block];
-      for (const InstId id : code_[block].instructions) issue(id, state);
+      InstId previous;
+      for (const InstId id : code_[block].instructions) {
+        if (machine_instructions(code_, code_[id]) == 0) continue;
+        if (previous.valid()) {
+          const int delay = unit_delay(target_, code_, code_[previous], code_[id]);
+          if (delay > stall(previous)) pass(delay - stall(previous), state);
+        }
+        issue(id, state);
+        previous = id;
+      }
       for (const BlockId next : code_[block].successors) {
         if (on_entry[next].join(state)) work.insert(cfg.position(next));
       }
@@ -110,12 +141,23 @@ class WaitChecker {
   }
 
   Location location(ValueId value) const { return Location::of(code_[value]); }
-  Touch& touch(Location location) { return touches_[location.file][location.unit]; }
+  Touch& touch(Location location) {
+    std::vector<Touch>& file = touches_[location.file];
+    if (location.unit >= file.size()) file.resize(location.unit + 1);
+    return file[location.unit];
+  }
+  bool counts_in_order() const {
+    return target_.scoreboard.kind == Scoreboard::Kind::InOrderCounters;
+  }
+
+  int stall(InstId id) const {
+    return std::max<int>(program_.control[id].stall, target_.issue_interval);
+  }
 
   void issue(InstId id, InFlight& state) {
     const Instruction& inst = code_[id];
     const TimingClass timing = timing_class(code_, inst);
-    if (timing == TimingClass::Free) return;
+
     const TimingClass queue = target_.timings[timing].in_order ? timing : Late::kAnyOrder;
     ++step_;
     for_each_use(inst, [&](ValueId value) { touch(location(value)).read = step_; });
@@ -123,16 +165,21 @@ class WaitChecker {
 
     check_control(id, state);
     check_recent(id, state);
-    check_late(id, queue, state);
-    if (target_.timings[timing].variable) {
-      start_late(id, queue, state);
+    if (counts_in_order()) {
+      const bool generic = !inst.accesses.empty() && inst.accesses[0].space == Space::Generic;
+      check_counted(id, generic ? Late::kAnyOrder : queue, state);
+      start_counted(id, generic ? Late::kAnyOrder : queue, state);
     } else {
+      check_late(id, queue, state);
+      if (target_.timings[timing].variable) start_late(id, queue, state);
+    }
+    if (!target_.timings[timing].variable) {
       const int latency = result_latency(target_, code_, inst);
       for_each_def(inst, [&](ValueId value) {
         state.recent.push_back({location(value), id, timing, latency, 0});
       });
     }
-    pass(program_.control[id].stall, state);
+    pass(stall(id), state);
   }
 
   void check_control(InstId id, const InFlight& state) const {
@@ -140,6 +187,15 @@ class WaitChecker {
     const Scoreboard& scoreboard = target_.scoreboard;
     if (control.stall < 1 || control.stall > scoreboard.max_stall) {
       reject(id, "has a stall count of ", int{control.stall}, ", not 1 to ", scoreboard.max_stall);
+    }
+    if (control.raise_mask !=
+        (counts_in_order() ? raised_counters(target_, code_, code_[id]) : 0)) {
+      reject(id, "does not raise the in-order counters of its class");
+    }
+    const bool shares = control.write_counter != Control::kNoCounter ||
+                        control.read_counter != Control::kNoCounter || control.wait_mask != 0;
+    if (counts_in_order() ? shares : code_[id].opcode == Opcode::Wait) {
+      reject(id, "suits another kind of scoreboard");
     }
     const auto exists = [&](int8_t counter) {
       return counter >= Control::kNoCounter && counter < scoreboard.counters;
@@ -159,7 +215,8 @@ class WaitChecker {
     const Instruction& inst = code_[id];
     std::erase_if(state.recent, [&](const Recent& fact) {
       const auto needs = [&](int cycles, string_view verb) {
-        if (fact.age >= cycles) return;
+        if (fact.age >= cycles || unit_delay(target_, code_, code_[fact.producer], inst) >= cycles)
+          return;
         reject(id, verb, fact.location.name(), " after ", fact.age, " cycles of stalls, but ",
                mention(code_, fact.producer), " needs ", cycles);
       };
@@ -212,6 +269,50 @@ class WaitChecker {
     }
     for (const int8_t counter : {control.write_counter, control.read_counter}) {
       if (counter != Control::kNoCounter) state.hidden[counter] = target_.scoreboard.counter_delay;
+    }
+  }
+
+  void check_counted(InstId id, TimingClass queue, InFlight& state) {
+    const Opcode opcode = code_[id].opcode;
+    std::erase_if(state.counted, [&](const Counted& fact) {
+      if (opcode == Opcode::Wait) return fact.behind >= program_.control[id].at_most[fact.counter];
+      if (fact.location.file == Location::kMemory) {
+        if (opcode == Opcode::Barrier || opcode == Opcode::BarrierArrive ||
+            opcode == Opcode::Fence) {
+          reject(id, "does not wait for ", mention(code_, fact.owner), " to finish");
+        }
+        return false;
+      }
+      const auto too_soon = [&](string_view verb) {
+        reject(id, verb, fact.location.name(), " without waiting for ", mention(code_, fact.owner),
+               " to write it", fact.queue == Late::kAnyOrder ? ", which takes a count of 0" : "");
+      };
+      if (touch(fact.location).read == step_) too_soon("reads ");
+      if (touch(fact.location).written != step_) return false;
+      if (queue == Late::kAnyOrder || queue != fact.queue) too_soon("overwrites ");
+      return true;
+    });
+  }
+
+  void start_counted(InstId id, TimingClass queue, InFlight& state) const {
+    const Instruction& inst = code_[id];
+    for (int counter = 0; counter < kMaxInOrderCounters; ++counter) {
+      if ((program_.control[id].raise_mask & mask_of(counter)) == 0) continue;
+      for (Counted& fact : state.counted) {
+        fact.behind +=
+            fact.counter == counter && fact.queue != Late::kAnyOrder && queue != Late::kAnyOrder;
+      }
+      // The counter could not hold the owner and so many more.
+      std::erase_if(state.counted, [&](const Counted& fact) {
+        return fact.behind >= target_.scoreboard.limits[fact.counter];
+      });
+      for_each_def(inst, [&](ValueId value) {
+        state.counted.push_back({location(value), id, counter, queue, 0});
+      });
+      for (const MemoryAccess& access : inst.accesses) {
+        if (is_seen_by_other_waves(inst, access))
+          add(state.counted, {Location(), id, counter, queue, 0});
+      }
     }
   }
 

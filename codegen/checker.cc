@@ -12,7 +12,8 @@ std::string mention(const Kernel& kernel, InstId id) {
 
 std::string Location::name() const {
   if (file == kMemory) return absl::StrCat("the spill slot at byte ", uint64_t{unit} * 4);
-  return absl::StrCat(name_of(file), " register ", unit);
+  return absl::StrCat(lane < 0 ? "" : absl::StrCat("lane ", lane, " of "), name_of(file),
+                      " register ", unit);
 }
 
 }  // namespace checker
@@ -20,7 +21,8 @@ std::string Location::name() const {
 absl::Status check_program(const Kernel& kernel, const Program& program, const Target& target,
                            int register_cap) {
   const auto check = [&] {
-    ok_or_fail(check_order(kernel, checker::check_shape(kernel, program, target, register_cap)));
+    checker::check_effects(kernel, checker::check_shape(kernel, program, target, register_cap));
+    checker::check_masks(kernel, program.code);
     checker::check_values(kernel, program.code);
     checker::check_waits(program, target);
     return true;

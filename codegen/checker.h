@@ -11,7 +11,8 @@ namespace bench_sched {
 // An error names both instructions and the dependence between them.
 absl::Status check_order(const Kernel& kernel, const Order& order);
 
-// Includes check_order() of the order in which the program has the input's instructions.
+// The program's own order must keep memory order, boundaries and bundles, as for check_order().
+// Virtual homes no longer bind it: each operand must find its value in its register.
 absl::Status check_program(const Kernel& kernel, const Program& program, const Target& target,
                            int register_cap);
 

@@ -4,11 +4,13 @@
 #include <algorithm>
 
 #include "codegen/assign.h"
+#include "codegen/fuse.h"
 #include "codegen/operands.h"
 #include "codegen/spill.h"
 #include "codegen/uniform.h"
 #include "codegen/variables.h"
 #include "codegen/waits.h"
+#include "support/math.h"
 #include "targets/occupancy.h"
 
 namespace bench_sched {
@@ -32,13 +34,22 @@ std::vector<RegFile> files_in_order(const Target& target) {
   return files;
 }
 
+// For a file that has been allocated.
+int registers_used(Draft& draft, RegFile file) {
+  const std::vector<ValueId> named = draft.fixed_values(file);
+  return named.empty() ? 0 : draft.code[named.back()].home.unit + 1;
+}
+
 // Holes between lists may cost a few registers, which is cheaper than the moves that would close
 // them. They may never cost a wave.
-int register_limit(const Draft& draft, RegFile file, int demand) {
+int register_limit(Draft& draft, RegFile file, int demand) {
   if (file != RegFile::Vector) return draft.capacity(file);
-  const int reserved = draft.target.files[file].reserved;
-  const int cliff = register_cliff(draft.target, demand + reserved) - reserved;
-  return std::min(draft.capacity(file), std::max(demand, cliff));
+  PerFile<int> needed;
+  needed[file] = demand + draft.lane_registers + draft.target.files[file].reserved;
+  needed[RegFile::Accumulator] = registers_used(draft, RegFile::Accumulator);
+  const int footprint = vector_footprint(draft.target, needed);
+  const int spare = std::max(0, register_cliff(draft.target, footprint) - footprint);
+  return std::min(draft.capacity(file), demand + spare);
 }
 
 bool has_variables(Draft& draft, RegFile file) {
@@ -85,42 +96,46 @@ void allocate(Draft& draft, RegFile file) {
   assign_registers(draft, file, plan_registers(draft, file, bundles, most, limit), limit);
 }
 
-// All inputs arrive at once, so nothing may be spilled or moved between them. For the passes, the
-// first `input` has the results of all.
-class Inputs {
- public:
-  explicit Inputs(Kernel& code) : code_(code) {
-    std::erase_if(code[kEntry].instructions, [&](InstId id) {
-      if (code[id].opcode != Opcode::Input) return false;
-      ids_.push_back(id);
-      if (ids_.size() == 1) return false;
-      std::ranges::copy(code[id].results, std::back_inserter(code[ids_[0]].results));
-      return true;
-    });
+// Where both files share the cap, accumulators keep their registers unless that leaves vector
+// values less than half of it: an accumulator's way to memory leads through a vector register.
+void allocate_accumulators(Draft& draft) {
+  constexpr RegFile kVector = RegFile::Vector;
+  constexpr RegFile kAccumulator = RegFile::Accumulator;
+  const int offset = draft.target.accumulator_offset;
+  const int cap = draft.register_cap;
+  const int apart = draft.lane_registers + draft.target.files[kVector].reserved;
+  if (offset > 0 && has_variables(draft, kAccumulator)) {
+    const int wanted = std::min(peak_live(draft.code, draft.ranges(), kVector), cap / 2);
+    const int kept = round_up(std::max(wanted, working_room(draft, kVector)) + apart, offset);
+    draft.limit_capacity(kAccumulator, std::max(cap - kept, working_room(draft, kAccumulator)));
   }
+  allocate(draft, kAccumulator);
+  if (const int used = registers_used(draft, kAccumulator); offset > 0 && used > 0) {
+    draft.limit_capacity(kVector, round_down(cap - used, offset) - apart);
+  }
+}
 
-  void restore() {
-    for (size_t i = ids_.size(); i-- > 1;) {
-      std::vector<Operand>& all = code_[ids_[0]].results;
-      std::vector<Operand>& own = code_[ids_[i]].results;
-      std::copy(all.end() - std::ssize(own), all.end(), own.begin());
-      all.resize(all.size() - own.size());
+void allocate_files(Draft& draft) {
+  for (const RegFile file : files_in_order(draft.target)) {
+    if (file == RegFile::Accumulator) {
+      allocate_accumulators(draft);
+    } else {
+      allocate(draft, file);
     }
-    if (ids_.size() < 2) return;
-    std::vector<InstId>& list = code_[kEntry].instructions;
-    list.insert(list.begin() + 1, ids_.begin() + 1, ids_.end());
+    if (file != RegFile::Uniform) continue;
+    // No mask protects these registers, so they serve nothing else.
+    draft.lane_registers = assign_lanes(draft);
+    draft.limit_capacity(RegFile::Vector, draft.capacity(RegFile::Vector) - draft.lane_registers);
   }
-
- private:
-  Kernel& code_;
-  std::vector<InstId> ids_;
-};
+  assign_slots(draft, draft.lane_registers > 0 ? registers_used(draft, RegFile::Vector) : 0);
+}
 
 // Keeps only the values that stand for registers and the added instructions that do something.
 Program finish_program(Draft& draft, size_t input_size) {
   Kernel& code = draft.code;
   draft.remove_if([&](InstId id) {
-    return draft.is_added(id) && (!has_code(code[id]) || code[id].results == code[id].sources);
+    return draft.is_added(id) &&
+           (!has_code(code, code[id]) || code[id].results == code[id].sources);
   });
 
   Program program;
@@ -134,6 +149,7 @@ Program finish_program(Draft& draft, size_t input_size) {
     program.registers[file] = draft.target.files[file].reserved;
   }
   for (const auto& [file, home] : registers) {
+    if (file == RegFile::State) continue;
     const int count = home.unit + 1 + draft.target.files[file].reserved;
     program.registers[file] = std::max(program.registers[file], count);
   }
@@ -165,17 +181,16 @@ Program run_passes(const Kernel& kernel, const Order& order, const Target& targe
          " that the target reserves");
   }
   Draft draft(reordered(kernel, order), target, cap);
-  Inputs inputs(draft.code);
+  Fusion fusion(draft.code);
+  sink_undefs(draft);
+  if (draft.is_masked()) draft.gaps = Gaps(draft.code);
   const int peak = peak_live(draft.code, draft.ranges(), RegFile::Vector);
   leave_ssa(draft);
-  for (const RegFile file : files_in_order(target)) allocate(draft, file);
-  assign_slots(draft);
-  inputs.restore();
+  allocate_files(draft);
+  fusion.undo();
 
   Program program = finish_program(draft, kernel.instructions.size());
   program.peak_live = peak;
-  add_counters(program, target, draft.cfg, draft.divergent_blocks());
-  add_stalls(program, target, draft.cfg);
   return program;
 }
 
@@ -184,7 +199,24 @@ Program run_passes(const Kernel& kernel, const Order& order, const Target& targe
 
 absl::StatusOr<Program> compile(const Kernel& kernel, const Order& order, const Target& target,
                                 int register_cap) {
+  ASSIGN_OR_RETURN(Program program, allocate_registers(kernel, order, target, register_cap));
+  add_waits(program, kernel, target);
+  return program;
+}
+
+absl::StatusOr<Program> allocate_registers(const Kernel& kernel, const Order& order,
+                                           const Target& target, int register_cap) {
   return catch_failure([&] { return codegen::run_passes(kernel, order, target, register_cap); });
+}
+
+void add_waits(Program& program, const Kernel& kernel, const Target& target) {
+  const Cfg cfg(kernel);
+  if (target.scoreboard.kind == Scoreboard::Kind::InOrderCounters) {
+    codegen::add_in_order_waits(program, target, cfg);
+  } else {
+    codegen::add_counters(program, target, cfg, codegen::find_divergent_blocks(kernel, cfg));
+  }
+  codegen::add_stalls(program, target, cfg);
 }
 
 }  // namespace bench_sched

@@ -7,6 +7,8 @@
 namespace bench_sched::codegen {
 namespace {
 
+constexpr int kStateRegisters = 256;
+
 Instruction slot_access(Opcode opcode, MemoryAccess::Mode mode, uint32_t slot) {
   MemoryAccess access;
   access.space = Space::Private;
@@ -52,22 +54,43 @@ void replace_defs(Instruction& inst, ValueId from, ValueId to) {
   for_each_def(inst, [&](ValueId& value) { value = value == from ? to : value; });
 }
 
+IndexVector<BlockId, bool> find_divergent_blocks(const Kernel& kernel, const Cfg& cfg) {
+  if (std::ranges::none_of(kernel.values, is_uniform, &Value::file)) {
+    return IndexVector<BlockId, bool>(kernel.blocks.size());
+  }
+  return find_divergence(kernel, cfg).divergent_blocks;
+}
+
 Draft::Draft(Kernel kernel, const Target& machine, int cap)
     : code(std::move(kernel)),
       target(machine),
       cfg(code),
       register_cap(cap),
       input_size_(code.instructions.size()),
-      divergent_(code.blocks.size()) {
-  if (std::ranges::any_of(code.values, is_uniform, &Value::file)) {
-    divergent_ = find_divergence(code, cfg).divergent_blocks;
+      divergent_(find_divergent_blocks(code, cfg)) {
+  for (const RegFile file : all_of_enum<RegFile>()) capacities_[file] = target.files[file].capacity;
+  capacities_[RegFile::State] = kStateRegisters;
+  for (const RegFile file : {RegFile::Vector, RegFile::Accumulator}) {
+    limit_capacity(file, cap - target.files[file].reserved);
   }
+  rename([&](ValueId value) {
+    const auto [file, home] = code[value];
+    if (file != RegFile::State) return value;
+    if (home.unit >= kStateRegisters) {
+      fail(code.name, ": has state register ", home.unit, ", but the limit is ", kStateRegisters);
+    }
+    masked_ |= home.unit < kMaskRegisters;
+    return reg(file, home.unit);
+  });
 }
 
-int Draft::capacity(RegFile file) const {
-  const RegisterFile& registers = target.files[file];
-  if (file != RegFile::Vector) return registers.capacity;
-  return std::clamp(register_cap - registers.reserved, 0, registers.capacity);
+void Draft::limit_capacity(RegFile file, int most) {
+  capacities_[file] = std::clamp(most, 0, capacities_[file]);
+}
+
+const Gaps& Draft::gaps_for(RegFile file) const {
+  static const Gaps none;
+  return is_uniform(file) ? none : gaps;
 }
 
 ValueId Draft::reg(RegFile file, int unit) {
@@ -92,11 +115,18 @@ std::vector<ValueId> Draft::movable(const std::vector<ValueId>& values, RegFile 
   return result;
 }
 
+// Under a mask there is no other way: a plain copy would reach only the lanes of the moment.
+bool Draft::spills_to_lanes(RegFile file) const {
+  const RegisterFile& registers = target.files[file];
+  return file == RegFile::Uniform && registers.spills_to == RegFile::Vector &&
+         (registers.spills_to_lanes || masked_);
+}
+
 Shelter Draft::add_shelter(RegFile file) {
   const std::optional<RegFile> other = target.files[file].spills_to;
-  if (!other) return {ValueId(), slots_++};
-  ++register_spills;
-  return {code.add_value(*other), 0};
+  if (other) ++register_spills;
+  if (spills_to_slots(file)) return {ValueId(), slots_++};
+  return {code.add_value(other.value_or(file)), 0};
 }
 
 const LiveRanges& Draft::ranges() {
@@ -134,14 +164,19 @@ void Draft::patch(Edit edit) {
 void Draft::append(BlockId block, Code added) {
   if (added.empty()) return;
   std::vector<InstId>& list = code[block].instructions;
-  const Instruction* last = code.terminator(block);
-  if (last != nullptr && !last->sources.empty()) {
-    fail(code.describe(list.back()), ": has only one successor, so it must be a jump");
+  auto place = list.end();
+  if (gaps.end_after(block).valid()) {
+    place = std::ranges::find(list, gaps.opener(block));
+  } else if (const Instruction* last = code.terminator(block); last != nullptr) {
+    if (!last->sources.empty()) {
+      fail(code.describe(list.back()), ": has only one successor, so it must be a jump");
+    }
+    --place;
   }
-  const int kept_last = last == nullptr ? 0 : 1;
-  for (Instruction& inst : added) {
-    list.insert(list.end() - kept_last, code.instructions.add(std::move(inst)));
-  }
+  std::vector<InstId> ids;
+  ids.reserve(added.size());
+  for (Instruction& inst : added) ids.push_back(code.instructions.add(std::move(inst)));
+  list.insert(place, ids.begin(), ids.end());
   changed();
 }
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "codegen/gaps.h"
 #include "codegen/live_ranges.h"
 #include "targets/target.h"
 
@@ -19,8 +20,8 @@ struct Patch {
   Code after;
 };
 
-// Where a spilled value waits: a variable of another file, or else a spill slot. Until
-// assign_slots(), a spill's or a fill's offset is only the slot's number.
+// Where a spilled value waits: a variable of another file, or else a slot, in memory or in a lane.
+// Until the slots are laid out, a spill's or a fill's offset is only the slot's number.
 struct Shelter {
   ValueId variable;
   uint32_t slot = 0;
@@ -40,6 +41,9 @@ constexpr RegFile per_lane(RegFile file) {
   return is_predicate(file) ? RegFile::Predicate : RegFile::Vector;
 }
 
+// Only known, and only of interest, where the kernel has uniform values.
+IndexVector<BlockId, bool> find_divergent_blocks(const Kernel& kernel, const Cfg& cfg);
+
 class Draft {
  public:
   Draft(Kernel kernel, const Target& machine, int cap);
@@ -49,13 +53,20 @@ class Draft {
   const Cfg cfg;  // No pass changes the edges.
   const int register_cap;
   int register_spills = 0;
+  int lane_registers = 0;  // Vector registers whose lanes hold spilled uniform values.
+  Gaps gaps;
 
-  int capacity(RegFile file) const;
+  int capacity(RegFile file) const { return capacities_[file]; }
+  void limit_capacity(RegFile file, int most);
+  // Whether the code keeps its own execution mask.
+  bool is_masked() const { return masked_; }
+  // A uniform file's code runs whatever the mask, so no gap hinders it.
+  const Gaps& gaps_for(RegFile file) const;
   bool is_added(InstId id) const { return id.index >= input_size_; }
-  // Only known, and only of interest, where the kernel has uniform values.
   const IndexVector<BlockId, bool>& divergent_blocks() const { return divergent_; }
 
-  // The one value that stands for a register. After leave_ssa(), no other has a home.
+  // The one value that stands for a register. After leave_ssa(), no other has a home; in the state
+  // file, none ever has.
   ValueId reg(RegFile file, int unit);
   bool is_fixed(ValueId value) const { return code[value].home.kind == Home::Kind::Register; }
   bool is_movable(ValueId value, RegFile file) const {
@@ -65,6 +76,10 @@ class Draft {
   std::vector<ValueId> fixed_values(RegFile file);
   std::vector<ValueId> movable(const std::vector<ValueId>& values, RegFile file) const;
 
+  bool spills_to_lanes(RegFile file) const;
+  bool spills_to_slots(RegFile file) const {
+    return !target.files[file].spills_to || spills_to_lanes(file);
+  }
   Shelter add_shelter(RegFile file);
   uint32_t slots() const { return slots_; }
 
@@ -77,7 +92,7 @@ class Draft {
   using Edit = absl::FunctionRef<void(InstId, Patch&)>;
   void patch(BlockId block, Edit edit);
   void patch(Edit edit);
-  // Adds code for the edge that leaves a block with one successor.
+  // Adds code for the edge that leaves a block with one successor, or for the gap that it opens.
   void append(BlockId block, Code added);
   void remove_if(absl::FunctionRef<bool(InstId)> unwanted);
   void rename(absl::FunctionRef<ValueId(ValueId)> new_name);
@@ -85,6 +100,8 @@ class Draft {
  private:
   size_t input_size_;
   IndexVector<BlockId, bool> divergent_;
+  bool masked_ = false;
+  PerFile<int> capacities_;
   PerFile<std::vector<ValueId>> registers_;
   uint32_t slots_ = 0;
   std::optional<LiveRanges> ranges_;

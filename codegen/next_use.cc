@@ -88,9 +88,9 @@ void LoopEvents::note(ValueId value, BlockId block) {
     blocks.push_back(cfg_.position(block));
 }
 
-bool LoopEvents::within(ValueId value, LoopId loop) const {
-  const auto found = std::ranges::lower_bound(blocks_[value], cfg_.loops()[loop].first);
-  return found != blocks_[value].end() && *found <= cfg_.loops()[loop].last;
+bool LoopEvents::within(ValueId value, uint32_t first, uint32_t last) const {
+  const auto found = std::ranges::lower_bound(blocks_[value], first);
+  return found != blocks_[value].end() && *found <= last;
 }
 
 }  // namespace bench_sched::codegen

@@ -44,13 +44,17 @@ class NextUses {
   int passed_ = 0;
 };
 
-// Answers whether something happens to a variable within a loop.
+// Answers whether something happens to a variable within a loop, or another stretch of
+// Cfg::order().
 class LoopEvents {
  public:
   explicit LoopEvents(const Draft& draft) : cfg_(draft.cfg), blocks_(draft.code.values.size()) {}
   // The blocks must come in Cfg::order().
   void note(ValueId value, BlockId block);
-  bool within(ValueId value, LoopId loop) const;
+  bool within(ValueId value, LoopId loop) const {
+    return within(value, cfg_.loops()[loop].first, cfg_.loops()[loop].last);
+  }
+  bool within(ValueId value, uint32_t first, uint32_t last) const;
 
  private:
   const Cfg& cfg_;

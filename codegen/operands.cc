@@ -200,4 +200,19 @@ IndexVector<BlockId, int> find_demand(Draft& draft, RegFile file) {
   return demand;
 }
 
+int working_room(Draft& draft, RegFile file) {
+  const OperandReader reader(draft, file);
+  int room = 1;
+  for (const BlockId block : draft.cfg.order()) {
+    if (is_uniform(file) && draft.divergent_blocks()[block]) continue;
+    for (const InstId id : draft.code[block].instructions) {
+      Operands operands = reader(id);
+      operands.fixed.clear();
+      for (Operands::Read& read : operands.reads) read.held = read.tied || operands.early_clobber;
+      room = std::max(room, Layout::packed(operands).demand(0).total());
+    }
+  }
+  return room;
+}
+
 }  // namespace bench_sched::codegen

@@ -119,4 +119,8 @@ class Layout {
 // The registers of a file that each block needs if nothing is spilled.
 IndexVector<BlockId, int> find_demand(Draft& draft, RegFile file);
 
+// The registers in which any instruction's own operands fit. Divergent blocks are left out for a
+// uniform file, which they never write.
+int working_room(Draft& draft, RegFile file);
+
 }  // namespace bench_sched::codegen

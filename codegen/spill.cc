@@ -5,6 +5,7 @@
 
 #include "codegen/next_use.h"
 #include "codegen/operands.h"
+#include "ir/formula.h"
 
 namespace bench_sched::codegen {
 namespace {
@@ -15,8 +16,8 @@ constexpr Distance kConstantDiscount = 8;
 constexpr Distance kNear = 64;
 
 // A variable that stands for a phi, which has left its block by now, is never one.
-IndexVector<ValueId, InstId> find_constants(const Kernel& code) {
-  IndexVector<ValueId, InstId> constants(code.values.size());
+IndexVector<ValueId, Operand> find_constants(const Kernel& code) {
+  IndexVector<ValueId, Operand> constants(code.values.size());
   IndexVector<ValueId, bool> defined(code.values.size());
   for (const Instruction& inst : code.instructions) {
     if (inst.opcode == Opcode::Phi) defined[inst.results[0].value()] = true;
@@ -24,11 +25,16 @@ IndexVector<ValueId, InstId> find_constants(const Kernel& code) {
   for (const Block& block : code.blocks) {
     for (const InstId id : block.instructions) {
       const Instruction& inst = code[id];
-      const bool is_constant = inst.opcode == Opcode::Mov && !inst.guarded() && !inst.saturate &&
-                               inst.tied.empty() && !inst.sources[0].is_values() &&
-                               !inst.sources[0].modified();
+      const bool moves_constant = inst.opcode == Opcode::Mov && !inst.formula.valid() &&
+                                  !inst.guarded() && !inst.saturate && inst.tied.empty() &&
+                                  !inst.sources[0].is_values() && !inst.sources[0].modified();
+      const std::vector<std::optional<uint32_t>> words = constant_words(code, inst);
+      auto word = words.begin();
       for_each_def(inst, [&](ValueId value) {
-        constants[value] = is_constant && !defined[value] ? id : InstId();
+        constants[value] = moves_constant ? inst.sources[0] : Operand();
+        if (const auto bits = words.empty() ? std::nullopt : *word++)
+          constants[value] = Operand::immediate(*bits);
+        if (defined[value]) constants[value] = {};
         defined[value] = true;
       });
     }
@@ -44,10 +50,12 @@ class Spiller {
         file_(file),
         capacity_(draft.capacity(file)),
         demand_(demand),
+        gaps_(draft.gaps_for(file)),
         reader_(draft, file),
         next_uses_(draft, file),
         mentions_(draft),
         exits_(code_.blocks.size()),
+        agreed_(code_.blocks.size()),
         states_(code_.values.size()) {
     plan_.steps.resize(code_.blocks.size());
     plan_.residents.resize(code_.blocks.size());
@@ -92,7 +100,7 @@ class Spiller {
   }
 
   Distance weighted(ValueId value, Distance distance) const {
-    return plan_.constants[value].valid() ? distance * kConstantDiscount : distance;
+    return plan_.is_constant(value) ? distance * kConstantDiscount : distance;
   }
 
   // Adds the nearest candidates until there are `room` variables.
@@ -130,14 +138,17 @@ class Spiller {
     return taken;
   }
 
+  int most_demand(uint32_t first, uint32_t last) const {
+    int most = 0;
+    for (uint32_t i = first; i <= last; ++i) most = std::max(most, demand_[draft_.cfg.order()[i]]);
+    return most;
+  }
+
   // What the loop uses is loaded before it. What only passes through keeps its register if the
   // loop's fullest point leaves one, and is otherwise stored before the loop.
   std::vector<ValueId> choose_for_loop(BlockId header, int room) const {
     const LoopId loop = draft_.cfg.loop_of(header);
-    int own_demand = 0;
-    for (uint32_t i = draft_.cfg.loops()[loop].first; i <= draft_.cfg.loops()[loop].last; ++i) {
-      own_demand = std::max(own_demand, demand_[draft_.cfg.order()[i]]);
-    }
+    int own_demand = most_demand(draft_.cfg.loops()[loop].first, draft_.cfg.loops()[loop].last);
     std::vector<NextUse> used;
     std::vector<NextUse> passing;
     for (const NextUse& use : next_uses_.at_start(header)) {
@@ -155,9 +166,57 @@ class Spiller {
     return taken;
   }
 
+  // The blocks that the masked-off lanes skip must end with the registers as they began. So what
+  // only passes them is treated as for a loop.
+  std::vector<ValueId> choose_for_gap(BlockId end) const {
+    const uint32_t first = draft_.cfg.position(block_) + 1;
+    const uint32_t last = std::max(draft_.cfg.position(end), first) - 1;
+    int own_demand = most_demand(first, last);
+    std::vector<ValueId> taken;
+    std::vector<NextUse> passing;
+    for (const NextUse& use : next_uses_.at_start(end)) {
+      if (mentions_.within(use.value, first, last)) {
+        if (is_resident(use.value)) taken.push_back(use.value);
+        continue;
+      }
+      --own_demand;
+      if (is_resident(use.value)) passing.push_back(use);
+    }
+    take_nearest(passing, std::ssize(taken) + capacity_ - own_demand, taken);
+    return taken;
+  }
+
+  // The gap's edge can have no code, so the block's own end must agree with the gap's.
+  void open_gap(BlockId end) {
+    if (!agreed_[end]) agreed_[end] = choose_for_gap(end);
+    std::vector<ValueId>& agreed = *agreed_[end];
+    std::ranges::sort(agreed);
+    const auto is_agreed = [&](ValueId value) { return std::ranges::binary_search(agreed, value); };
+    for (const NextUse& use : next_uses_.at_start(end)) {
+      if (is_resident(use.value) && !is_agreed(use.value)) evict_bystander(use.value);
+    }
+    std::vector<ValueId> others;
+    std::ranges::remove_copy_if(residents_, std::back_inserter(others), is_agreed);
+    std::ranges::sort(others, {}, [&](ValueId value) {
+      return std::pair(weighted(value, next_uses_.distance(value)), value);
+    });
+    const int fixed = reader_.fixed_live_at(reader_.ranges().points(block_).end - 1);
+    for (int i = std::max<int>(0, capacity_ - fixed - std::ssize(agreed)); i < std::ssize(others);
+         ++i) {
+      evict_bystander(others[i]);
+    }
+    for (const ValueId value : agreed) {
+      if (is_resident(value)) continue;
+      admit(value);
+      step(SpillStep::Kind::Reload, value);
+    }
+  }
+
   void walk(BlockId block) {
     block_ = block;
-    plan_.residents[block] = choose_residents(block);
+    const BlockId gap = gaps_.end(block);
+    if (gap.valid() && !agreed_[gap]) agreed_[gap] = choose_residents(block);
+    plan_.residents[block] = gap.valid() ? *agreed_[gap] : choose_residents(block);
     for (const ValueId value : plan_.residents[block]) admit(value);
     next_uses_.enter(block);
     index_ = 0;
@@ -166,6 +225,7 @@ class Spiller {
       if (Operands operands = reader_(id); operands.touches_file) make_room(id, operands);
       ++index_;
     }
+    if (gaps_.end_after(block).valid()) open_gap(gaps_.end_after(block));
     exits_[block] = residents_;
     std::ranges::sort(exits_[block]);
     std::ranges::sort(plan_.residents[block]);
@@ -237,16 +297,20 @@ class Spiller {
     for (Operands::Read& read : operands.reads) read.held = read.tied || operands.early_clobber;
     const int reserved = draft_.target.files[file_].reserved;
     const int needed = Layout::packed(operands).demand(0).total() + reserved;
-    const bool capped = capacity_ < draft_.target.files[file_].capacity;
+    const RegisterFile& all = draft_.target.files[file_];
+    const bool capped = capacity_ < all.capacity && draft_.register_cap < all.capacity + reserved;
+    const int most = capped ? draft_.register_cap : all.capacity + reserved;
+    const int others = most - reserved - capacity_;
     fail(code_.describe(id), ": needs at least ", needed, " ", name_of(file_), " registers at once",
          reserved > 0 ? absl::StrCat(", ", reserved, " reserved ones included") : "",
-         capped ? ", but the cap is " : ", but the target has ",
-         capped ? draft_.register_cap : capacity_ + reserved);
+         capped ? ", but the cap is " : ", but the target has ", most,
+         others > 0 ? absl::StrCat(", of which other files take ", others) : "");
   }
 
   void evict_bystander(ValueId value) {
     release(value);
-    if (draft_.cfg.is_header(block_) && states_[value].mentioned_in != block_) {
+    if (draft_.cfg.is_header(block_) && !gaps_.end(block_).valid() &&
+        states_[value].mentioned_in != block_) {
       // It would be reloaded for each trip only to be dropped unread.
       std::erase(plan_.residents[block_], value);
     } else {
@@ -272,12 +336,15 @@ class Spiller {
   const RegFile file_;
   const int capacity_;
   const IndexVector<BlockId, int>& demand_;
+  const Gaps& gaps_;
   const OperandReader reader_;
   NextUses next_uses_;
   LoopEvents mentions_;
 
   SpillPlan plan_;
   IndexVector<BlockId, std::vector<ValueId>> exits_;  // In registers as each block ends, sorted.
+  // In registers throughout each gap, by the block that ends it.
+  IndexVector<BlockId, std::optional<std::vector<ValueId>>> agreed_;
   IndexVector<ValueId, State> states_;
   std::vector<ValueId> residents_;
   BlockId block_;

@@ -11,15 +11,17 @@ struct SpillStep {
   Kind kind;
   ValueId value;
   // It precedes this instruction of its block, which may still read an evicted value. The block's
-  // length stands for the edge that leaves it.
+  // length stands for the edge that leaves it, or the gap that it opens.
   uint32_t index;
 };
 
 struct SpillPlan {
   IndexVector<BlockId, std::vector<SpillStep>> steps;    // In the order of their happening.
   IndexVector<BlockId, std::vector<ValueId>> residents;  // In registers as the block starts.
-  // A variable's only definition, if that is a move of a constant.
-  IndexVector<ValueId, InstId> constants;
+  // What a variable's only definition gives it, if that is a constant; otherwise undefined.
+  IndexVector<ValueId, Operand> constants;
+
+  bool is_constant(ValueId value) const { return !constants[value].is_undef(); }
 };
 
 // Brings `demand`, from find_demand(), down to the file's capacity. Fails if the operands of one
@@ -32,7 +34,12 @@ void insert_spill_code(Draft& draft, RegFile file, const SpillPlan& plan);
 // Moves each fill up its block, where registers are idle, so that it is there when it is needed.
 void hoist_fills(Draft& draft, RegFile file);
 
-// Turns the numbers of spill slots into offsets. Slots that are never in use together share one.
-void assign_slots(Draft& draft);
+// Lays out the slots of the files that spill to lanes, and returns the vector registers that takes.
+// Slots that are never in use together share a place.
+int assign_lanes(Draft& draft);
+
+// The same for the slots in memory. It also turns the spills to lanes into the instructions for
+// that, with the registers from `first_lane_register` on.
+void assign_slots(Draft& draft, int first_lane_register);
 
 }  // namespace bench_sched::codegen

@@ -35,8 +35,8 @@ class SpillWriter {
       }
     }
     // A store holds its register until it has read it, so it starts that long before the
-    // register's next use.
-    if (!draft.target.files[file].spills_to) {
+    // register's next use. Under a mask, that could be in a gap.
+    if (!draft.target.files[file].spills_to && !draft.is_masked()) {
       lead_ = draft.target.timings[TimingClass::Global].read_latency;
     }
   }
@@ -70,10 +70,10 @@ class SpillWriter {
   }
 
   bool starts_dirty(BlockId block, ValueId value) const {
-    if (plan_.constants[value].valid()) return false;
+    if (plan_.is_constant(value)) return false;
     if (draft_.cfg.is_header(block)) {
       const LoopId loop = draft_.cfg.loop_of(block);
-      if (writes_.within(value, loop)) return true;
+      if (writes_.within(value, loop) || draft_.gaps_for(file_).end(block).valid()) return true;
       if (evictions_.within(value, loop)) return false;  // Stored once, before the loop.
     }
     return std::ranges::any_of(code_[block].predecessors, [&](BlockId from) {
@@ -103,8 +103,12 @@ class SpillWriter {
       // A store right behind a load would wait for it, so that one is left as late as can be.
       const bool is_late = draft_.target.timing(code_, code_[list[i]]).variable;
       for_each_def(code_[list[i]], [&](ValueId value) {
-        if (!draft_.is_movable(value, file_) || plan_.constants[value].valid()) return;
+        if (!draft_.is_movable(value, file_) || plan_.is_constant(value)) return;
         make_dirty(value, is_late ? list.size() : i + 1);
+        // Any contents of a slot will do, while a variable must have a definition.
+        if (code_[list[i]].opcode == Opcode::Undef && draft_.spills_to_slots(file_)) {
+          states_[value].dirty_in = BlockId();
+        }
       });
     }
 
@@ -122,9 +126,8 @@ class SpillWriter {
   void write_step(BlockId block, const SpillStep& step, std::vector<Code>& added) {
     State& state = states_[step.value];
     if (step.kind == SpillStep::Kind::Reload) {
-      const InstId constant = plan_.constants[step.value];
-      added[step.index].push_back(constant.valid()
-                                      ? make_move(step.value, code_[constant].sources[0])
+      added[step.index].push_back(plan_.is_constant(step.value)
+                                      ? make_move(step.value, plan_.constants[step.value])
                                       : shelter(step.value).restore(step.value));
     } else if (state.dirty_in == block) {
       const uint32_t early = step.index - std::min(step.index, lead_);
@@ -146,8 +149,81 @@ class SpillWriter {
   IndexVector<BlockId, std::vector<ValueId>> dirty_out_;
 };
 
-bool uses_slot(const Instruction& inst) {
-  return inst.opcode == Opcode::Spill || inst.opcode == Opcode::Fill;
+enum class Slots : uint8_t { None, InMemory, InLanes };
+
+Slots slots_of(const Draft& draft, const Instruction& inst) {
+  if (inst.opcode != Opcode::Spill && inst.opcode != Opcode::Fill) return Slots::None;
+  const ValueId data = (inst.opcode == Opcode::Spill ? inst.sources : inst.results)[0].value();
+  return draft.spills_to_lanes(draft.code[data].file) ? Slots::InLanes : Slots::InMemory;
+}
+
+// Renumbers the slots of one kind from 0, and returns how many are left.
+uint32_t pack_slots(Draft& draft, Slots kind) {
+  if (draft.slots() == 0) return 0;
+  Kernel& code = draft.code;
+  const auto uses_slot = [&](InstId id) { return slots_of(draft, code[id]) == kind; };
+  const auto slot_of = [&](InstId id) { return ValueId(code[id].accesses[0].offset); };
+
+  // The same blocks with only the spills and fills, as writes and reads of a value for each slot.
+  Kernel skeleton;
+  skeleton.blocks = code.blocks;
+  skeleton.values.resize(draft.slots());
+  IndexVector<InstId, InstId> counterparts(code.instructions.size());
+  for (const BlockId block : code.blocks.ids()) {
+    skeleton[block].instructions.clear();
+    for (const InstId id : code[block].instructions) {
+      if (!uses_slot(id)) continue;
+      Instruction access;
+      (code[id].opcode == Opcode::Spill ? access.results : access.sources)
+          .emplace_back(slot_of(id));
+      counterparts[id] = skeleton.append(block, std::move(access));
+    }
+  }
+  const LiveRanges ranges(skeleton, draft.cfg);
+  draft.remove_if([&](InstId id) {
+    return uses_slot(id) && code[id].opcode == Opcode::Spill &&
+           !ranges.live_after(slot_of(id), counterparts[id]);
+  });
+
+  std::vector<ValueId> slots;
+  for (const ValueId slot : ranges.values()) {
+    if (!ranges[slot].empty()) slots.push_back(slot);
+  }
+  std::ranges::stable_sort(slots, {}, [&](ValueId slot) { return ranges[slot].hull().begin; });
+  using Lease = std::pair<Point, uint32_t>;  // When a number is free again.
+  std::priority_queue<Lease, std::vector<Lease>, std::greater<>> leases;
+  IndexVector<ValueId, uint32_t> numbers(draft.slots());
+  for (const ValueId slot : slots) {
+    const Segment life = ranges[slot].hull();
+    numbers[slot] = leases.size();
+    if (!leases.empty() && leases.top().first <= life.begin) {
+      numbers[slot] = leases.top().second;
+      leases.pop();
+    }
+    leases.emplace(life.end, numbers[slot]);
+  }
+  uint32_t count = 0;
+  for (const Block& block : code.blocks) {
+    for (const InstId id : block.instructions) {
+      if (!uses_slot(id)) continue;
+      const uint32_t number = numbers[slot_of(id)];
+      code[id].accesses[0].offset = number;
+      count = std::max(count, number + 1);
+    }
+  }
+  return count;
+}
+
+void use_lane(Instruction& inst, ValueId reg, int lane) {
+  inst.accesses.clear();
+  if (inst.opcode == Opcode::Spill) {
+    inst.opcode = Opcode::WriteLane;
+    inst.results = inst.tied = {reg};
+  } else {
+    inst.opcode = Opcode::ReadLane;
+    inst.sources = {reg};
+  }
+  inst.sources.push_back(Operand::immediate(lane));
 }
 
 }  // namespace
@@ -157,6 +233,7 @@ void insert_spill_code(Draft& draft, RegFile file, const SpillPlan& plan) {
 }
 
 void hoist_fills(Draft& draft, RegFile file) {
+  if (draft.target.files[file].spills_to) return;
   const Kernel& code = draft.code;
   const OperandReader reader(draft, file);
   const int reach = draft.target.timings[TimingClass::Global].estimate;
@@ -173,7 +250,8 @@ void hoist_fills(Draft& draft, RegFile file) {
         const auto note = [&](ValueId value) { mentioned |= value == fill.results[0].value(); };
         for_each_use(inst, note);
         for_each_def(inst, note);
-        return !mentioned && inst.effect() != Effect::Leading && inst.opcode != Opcode::Fill &&
+        return !mentioned && inst.holds_back == 0 && !writes_mask(code, inst) &&
+               inst.effect() != Effect::Leading && inst.opcode != Opcode::Fill &&
                (inst.opcode != Opcode::Spill || inst.accesses[0].offset != fill.accesses[0].offset);
       };
       for (int i = from; i > std::max(0, from - reach); --i) {
@@ -186,55 +264,28 @@ void hoist_fills(Draft& draft, RegFile file) {
   draft.changed();
 }
 
-void assign_slots(Draft& draft) {
-  if (draft.slots() == 0) return;
+int assign_lanes(Draft& draft) {
+  return ceil_div(static_cast<int>(pack_slots(draft, Slots::InLanes)), draft.target.wave_size);
+}
+
+void assign_slots(Draft& draft, int first_lane_register) {
   Kernel& code = draft.code;
-
-  // The same blocks with only the spills and fills, as writes and reads of a value for each slot.
-  Kernel skeleton;
-  skeleton.blocks = code.blocks;
-  skeleton.values.resize(draft.slots());
-  IndexVector<InstId, InstId> counterparts(code.instructions.size());
-  for (const BlockId block : code.blocks.ids()) {
-    skeleton[block].instructions.clear();
-    for (const InstId id : code[block].instructions) {
-      if (!uses_slot(code[id])) continue;
-      Instruction access;
-      (code[id].opcode == Opcode::Spill ? access.results : access.sources)
-          .emplace_back(ValueId(code[id].accesses[0].offset));
-      counterparts[id] = skeleton.append(block, std::move(access));
-    }
-  }
-  const LiveRanges ranges(skeleton, draft.cfg);
-  draft.remove_if([&](InstId id) {
-    return code[id].opcode == Opcode::Spill &&
-           !ranges.live_after(ValueId(code[id].accesses[0].offset), counterparts[id]);
-  });
-
-  std::vector<ValueId> slots;
-  for (const ValueId slot : ranges.values()) {
-    if (!ranges[slot].empty()) slots.push_back(slot);
-  }
-  std::ranges::stable_sort(slots, {}, [&](ValueId slot) { return ranges[slot].hull().begin; });
-  using Lease = std::pair<Point, uint32_t>;  // When an offset is free again.
-  std::priority_queue<Lease, std::vector<Lease>, std::greater<>> leases;
-  IndexVector<ValueId, uint32_t> offsets(draft.slots());
+  const int wave = draft.target.wave_size;
   const uint32_t first = round_up(code.private_bytes, kSlotBytes);
-  for (const ValueId slot : slots) {
-    const Segment life = ranges[slot].hull();
-    offsets[slot] = first + kSlotBytes * leases.size();
-    if (!leases.empty() && leases.top().first <= life.begin) {
-      offsets[slot] = leases.top().second;
-      leases.pop();
-    }
-    leases.emplace(life.end, offsets[slot]);
+  if (const uint32_t count = pack_slots(draft, Slots::InMemory); count > 0) {
+    code.private_bytes = first + kSlotBytes * count;
   }
   for (const Block& block : code.blocks) {
     for (const InstId id : block.instructions) {
-      if (!uses_slot(code[id])) continue;
-      int64_t& offset = code[id].accesses[0].offset;
-      offset = offsets[ValueId(offset)];
-      code.private_bytes = std::max<uint32_t>(code.private_bytes, offset + kSlotBytes);
+      const Slots kind = slots_of(draft, code[id]);
+      if (kind == Slots::None) continue;
+      const auto slot = static_cast<int>(code[id].accesses[0].offset);
+      if (kind == Slots::InMemory) {
+        code[id].accesses[0].offset = first + kSlotBytes * slot;
+      } else {
+        use_lane(code[id], draft.reg(RegFile::Vector, first_lane_register + slot / wave),
+                 slot % wave);
+      }
     }
   }
 }

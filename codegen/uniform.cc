@@ -26,22 +26,6 @@ IndexVector<ValueId, Exposure> find_exposure(Draft& draft) {
   return exposure;
 }
 
-// The registers to keep free of pinned values, so that any instruction's operands still fit.
-int working_room(Draft& draft, RegFile file) {
-  const OperandReader reader(draft, file);
-  int room = 1;
-  for (const BlockId block : draft.cfg.order()) {
-    if (draft.divergent_blocks()[block]) continue;
-    for (const InstId id : draft.code[block].instructions) {
-      Operands operands = reader(id);
-      operands.fixed.clear();
-      for (Operands::Read& read : operands.reads) read.held = read.tied || operands.early_clobber;
-      room = std::max(room, Layout::packed(operands).demand(0).total());
-    }
-  }
-  return room;
-}
-
 // The input's instructions still get uniform operands wherever a uniform register can be written.
 void demote(Draft& draft, RegFile file, const IndexVector<ValueId, bool>& demoted) {
   const auto is_demoted = [&](ValueId value) { return demoted.has(value) && demoted[value]; };

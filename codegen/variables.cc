@@ -126,8 +126,8 @@ class Coalescer {
     for (const BlockId block : draft_.cfg.order()) {
       for (const InstId id : draft_.code[block].instructions) {
         for_each_def(draft_.code[id], [&](ValueId value) {
-          if (!draft_.is_fixed(value)) return;
           const auto [file, home] = draft_.code[value];
+          if (!draft_.is_fixed(value) || file == RegFile::State) return;
           owners[file].resize(draft_.capacity(file));
           ValueId& owner = owners[file][home.unit];
           if (!owner.valid()) owner = value;
@@ -139,7 +139,8 @@ class Coalescer {
     }
   }
 
-  // Ties come first and are always granted. Then the copies that would run most often.
+  // Ties come first and are always granted. Then the copies that could not be made in a gap, and
+  // those that would run most often.
   std::vector<Wish> collect_wishes() const {
     const Kernel& code = draft_.code;
     std::vector<Wish> wishes;
@@ -155,8 +156,9 @@ class Coalescer {
         for (size_t i = 0; i < inst.sources.size(); ++i) {
           if (!inst.sources[i].is_values()) continue;
           const BlockId at = inst.opcode == Opcode::Phi ? code[block].predecessors[i] : block;
-          wishes.push_back(
-              {draft_.cfg.depth(at), inst.results[0].value(), inst.sources[i].value()});
+          const bool in_gap = draft_.gaps.end(at).valid() && draft_.gaps.end(at) != at;
+          wishes.push_back({in_gap ? INT32_MAX - 1 : draft_.cfg.depth(at), inst.results[0].value(),
+                            inst.sources[i].value()});
         }
       }
     }
@@ -194,6 +196,34 @@ void replace_phis(Draft& draft) {
 
 }  // namespace
 
+void sink_undefs(Draft& draft) {
+  Kernel& code = draft.code;
+  IndexVector<ValueId, bool> undefined(code.values.size());
+  for (const Block& block : code.blocks) {
+    for (const InstId id : block.instructions) {
+      if (code[id].opcode != Opcode::Undef || !code[id].tied.empty()) continue;
+      for_each_def(code[id],
+                   [&](ValueId value) { undefined[value] = code[value].file != RegFile::State; });
+      code[id].results.clear();
+    }
+  }
+  const auto is_undefined = [&](ValueId value) { return undefined.has(value) && undefined[value]; };
+  draft.patch([&](InstId id, Patch& patch) {
+    Instruction& inst = code[id];
+    for_each_read_operand(inst, [&](Operand& operand) {
+      if (inst.opcode == Opcode::Phi && std::ranges::any_of(operand.values, is_undefined))
+        operand = {};
+      for (const ValueId value : operand.values) {
+        if (!is_undefined(value)) continue;
+        const ValueId own = code.values.add(code[value]);
+        patch.before.push_back(make_move(own, {}));
+        replace_uses(inst, value, own);
+      }
+    });
+  });
+  draft.changed();
+}
+
 void leave_ssa(Draft& draft) {
   for (Value& value : draft.code.values) {
     if (value.home.kind == Home::Kind::Virtual) value.home = {};  // The order has honoured it.
@@ -202,6 +232,7 @@ void leave_ssa(Draft& draft) {
   copy_tied_values(draft);
   Coalescer(draft).run();
   replace_phis(draft);
+  clear_gaps(draft);
 }
 
 void split_webs(Draft& draft, RegFile file) {

@@ -8,6 +8,10 @@
 
 namespace bench_sched::codegen {
 
+// What an `undef` gives needs a register only while it is read. So the input's lose their results,
+// and each reader gets one of its own.
+void sink_undefs(Draft& draft);
+
 // Makes one variable of a phi and its sources wherever their lives do not overlap, and copies on
 // the edges for the rest. Afterwards a tied operand names its result, a value with a fixed home is
 // Draft::reg(), and a list is fixed whole or not at all.

@@ -93,7 +93,7 @@ class CounterPass {
     std::ranges::fill(first_wait, kNever);
     for (int i = std::ssize(list) - 1; i >= 0; --i) {
       const Instruction& inst = code_[list[i]];
-      if (!has_code(inst) || !target_.timing(code_, inst).variable) continue;
+      if (!has_code(code_, inst) || !target_.timing(code_, inst).variable) continue;
       Deadline& need = needs_[list[i]] = deadlines_.of(list[i]);
       // An instruction that has written its results has read its sources.
       const bool awaited_here = need.write < std::ssize(list) - i;
@@ -241,7 +241,7 @@ class CounterPass {
     const std::vector<InstId>& list = code_[block].instructions;
     for (int i = 0; i < std::ssize(list); ++i) {
       const Instruction& inst = code_[list[i]];
-      if (!has_code(inst)) continue;
+      if (!has_code(code_, inst)) continue;
       const uint8_t waits = await(inst, board.pending);
       int64_t elapsed = 1;
       for (int8_t counter = 0; counter < kMaxCounters; ++counter) {
@@ -289,7 +289,7 @@ class CounterPass {
           for (const Access& access : abandoned) merge(board.pending, access);
         }
         for (const InstId id : code_[block].instructions) {
-          if (!has_code(code_[id])) continue;
+          if (!has_code(code_, code_[id])) continue;
           program_.control[id].wait_mask = await(code_[id], board.pending);
           if (target_.timing(code_, code_[id]).variable) start(id, 0, board.pending);
         }

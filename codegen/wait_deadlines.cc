@@ -12,11 +12,10 @@ int shifted(int distance, int by) {
 }  // namespace
 
 Deadlines::Deadlines(const Program& program, const Target& target, const Cfg& cfg)
-    : code_(program.code), target_(target), instructions_(code_.instructions.size()) {
-  for (const RegFile file : all_of_enum<RegFile>()) {
-    firsts_[file] = registers_;
-    registers_ += program.registers[file];
-  }
+    : code_(program.code),
+      target_(target),
+      registers_(code_.values.size()),
+      instructions_(code_.instructions.size()) {
   starts_.assign(code_.blocks.size(), std::vector<Deadline>(registers_));
   for (bool again = true; std::exchange(again, false);) {
     for (size_t i = cfg.order().size(); i-- > 0;) {
@@ -38,17 +37,17 @@ bool Deadlines::update(BlockId block) {
   }
   for (int i = length - 1; i >= 0; --i) {
     const Instruction& inst = code_[list[i]];
-    if (!has_code(inst)) continue;
+    if (!has_code(code_, inst)) continue;
     if (target_.timing(code_, inst).variable) {
       Deadline own;
       for_each_def(inst,
-                   [&](ValueId reg) { own.write = std::min(own.write, next[number(reg)].write); });
-      for_each_late_read(
-          inst, [&](ValueId reg) { own.read = std::min(own.read, next[number(reg)].read); });
+                   [&](ValueId reg) { own.write = std::min(own.write, next[reg.index].write); });
+      for_each_late_read(inst,
+                         [&](ValueId reg) { own.read = std::min(own.read, next[reg.index].read); });
       instructions_[list[i]] = {shifted(own.write, -i), shifted(own.read, -i)};
     }
-    for_each_use(inst, [&](ValueId reg) { next[number(reg)].write = i; });
-    for_each_def(inst, [&](ValueId reg) { next[number(reg)] = {i, i}; });
+    for_each_use(inst, [&](ValueId reg) { next[reg.index].write = i; });
+    for_each_def(inst, [&](ValueId reg) { next[reg.index] = {i, i}; });
   }
   const bool changed = !std::ranges::equal(next, starts_[block], [](Deadline a, Deadline b) {
     return a.write == b.write && a.read == b.read;

@@ -21,16 +21,14 @@ class Deadlines {
   // From the instruction's issue.
   Deadline of(InstId id) const { return instructions_[id]; }
   // From the block's first instruction, for an access to a register that is pending there.
-  Deadline at_start(BlockId block, ValueId reg) const { return starts_[block][number(reg)]; }
+  Deadline at_start(BlockId block, ValueId reg) const { return starts_[block][reg.index]; }
 
  private:
-  size_t number(ValueId reg) const { return firsts_[code_[reg].file] + code_[reg].home.unit; }
   bool update(BlockId block);
 
   const Kernel& code_;
   const Target& target_;
-  PerFile<size_t> firsts_;
-  size_t registers_ = 0;
+  const size_t registers_;  // Each is one value.
   IndexVector<InstId, Deadline> instructions_;
   IndexVector<BlockId, std::vector<Deadline>> starts_;
 };

@@ -1,9 +1,11 @@
-// Only stall counts are trusted to make time pass: a branch or a wait may take none.
+// Only stall counts, the issue interval and an interlocked unit are trusted to make time pass: a
+// branch or a wait may take none.
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
 
 #include "codegen/waits.h"
+#include "targets/interlock.h"
 
 namespace bench_sched::codegen {
 namespace {
@@ -24,7 +26,8 @@ class Staller {
       : program_(program),
         code_(program.code),
         target_(target),
-        stalls_(code_.instructions.size(), 1) {}
+        stalls_(code_.instructions.size(), target.issue_interval),
+        unforced_(stalls_) {}
 
   void run(const Cfg& cfg) {
     IndexVector<BlockId, std::vector<Hazard>> unfinished(code_.blocks.size());
@@ -58,7 +61,8 @@ class Staller {
     if (overwrites(inst, hazard.value)) {  // The newer result must land last.
       gap = std::max(gap, hazard.latency - result_latency(target_, code_, inst) + 1);
     }
-    return std::max(0, gap - hazard.age - stalls_[previous]);
+    const int lack = gap - hazard.age - stalls_[previous];
+    return lack > 0 && gap > unit_delay(target_, code_, code_[hazard.producer], inst) ? lack : 0;
   }
 
   // Moves on to the issue of `next`. Returns whether the hazard is gone.
@@ -91,7 +95,11 @@ class Staller {
   InstId cover_block(BlockId block, std::vector<Hazard>& hazards) {
     InstId previous;
     for (const InstId id : code_[block].instructions) {
-      if (!has_code(code_[id])) continue;
+      if (!has_code(code_, code_[id])) continue;
+      if (previous.valid()) {
+        stalls_[previous] = unforced_[previous] =
+            std::max(stalls_[previous], unit_delay(target_, code_, code_[previous], code_[id]));
+      }
       for (const Hazard& hazard : hazards) stalls_[previous] += shortfall(hazard, previous, id);
       size_t kept = 0;
       for (Hazard& hazard : hazards) {
@@ -108,7 +116,7 @@ class Staller {
   int age_at(BlockId block, InstId producer, InstId last) const {
     int age = -stalls_[last];
     for (auto id = code_[block].instructions.rbegin();; ++id) {
-      if (has_code(code_[*id])) age += stalls_[*id];
+      if (has_code(code_, code_[*id])) age += stalls_[*id];
       if (*id == producer) return age;
     }
   }
@@ -137,7 +145,7 @@ class Staller {
         bool gone = is_over(hazard, previous);
         for (const InstId id : code_[block].instructions) {
           if (gone) break;
-          if (!has_code(code_[id])) continue;
+          if (!has_code(code_, code_[id])) continue;
           const int lack = shortfall(hazard, previous, id);
           stalls_[payer.valid() ? payer : previous] += lack;
           if (payer.valid() && payer != previous) hazard.age += lack;
@@ -156,6 +164,7 @@ class Staller {
     const int most = target_.scoreboard.max_stall;
     std::vector<InstId> list;
     for (const InstId id : code_[block].instructions) {
+      if (stalls_[id] == unforced_[id]) stalls_[id] = 1;
       program_.control[id].stall = std::min(stalls_[id], most);
       // Nothing can follow a terminator, but it produces nothing, so its nops can precede it.
       const bool is_last = code_[id].effect() == Effect::Terminator;
@@ -172,7 +181,8 @@ class Staller {
   Program& program_;
   Kernel& code_;
   const Target& target_;
-  IndexVector<InstId, int> stalls_;  // They may exceed what one instruction can have.
+  IndexVector<InstId, int> stalls_;    // They may exceed what one instruction can have.
+  IndexVector<InstId, int> unforced_;  // The time that passes without a stall count.
 };
 
 }  // namespace

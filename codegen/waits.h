@@ -1,4 +1,4 @@
-// Control bits for a scoreboard of stall counts and shared counters. The code has its registers.
+// Control bits and waits for the target's scoreboard. The code has its registers.
 #pragma once
 
 #include "ir/cfg.h"
@@ -7,15 +7,18 @@
 
 namespace bench_sched::codegen {
 
-// Guards what variable-latency instructions read and write.
+// With shared counters: guards what variable-latency instructions read and write.
 void add_counters(Program& program, const Target& target, const Cfg& cfg,
                   const IndexVector<BlockId, bool>& divergent_blocks);
+
+// With in-order counters: says which each instruction raises, and adds `wait` instructions.
+void add_in_order_waits(Program& program, const Target& target, const Cfg& cfg);
 
 // Covers fixed latencies and the counters' own delay, with nops where one stall count is too few.
 void add_stalls(Program& program, const Target& target, const Cfg& cfg);
 
-inline bool has_code(const Instruction& inst) {
-  return info(inst.opcode).timing != TimingClass::Free;
+inline bool has_code(const Kernel& code, const Instruction& inst) {
+  return machine_instructions(code, inst) > 0;
 }
 
 }  // namespace bench_sched::codegen

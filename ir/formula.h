@@ -1,0 +1,18 @@
+// What a formula gives before the kernel runs.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ir/kernel.h"
+
+namespace bench_sched {
+
+// Each word of the results, where the formula makes it from immediates alone. Empty if there is no
+// formula, or if the instruction has an effect or reads any register but the mask.
+std::vector<std::optional<uint32_t>> constant_words(const Kernel& kernel, const Instruction& inst);
+
+// Where a block that branches on the execution mask goes if no lane is left. None for any other.
+BlockId empty_successor(const Kernel& kernel, BlockId block);
+
+}  // namespace bench_sched
