@@ -61,7 +61,7 @@ absl::Status ask_llc(Answer& answer, Result& result) {
   const absl::StatusOr<std::string>& rescheduled =
       file.rescheduled.get(run, [&]() -> absl::StatusOr<std::string> {
         ASSIGN_OR_RETURN(std::string text, write_mir(*file.text, file.name));
-        ASSIGN_OR_RETURN(text, with_register_cap(text, *trial.target, trial.max_registers));
+        ASSIGN_OR_RETURN(text, with_register_cap(text, gpu_of(trial), trial.max_registers));
         return contestant.llc->schedule(text, gpu_of(trial),
                                         contestant.scheduler.options.text("strategy"));
       });
@@ -178,7 +178,7 @@ absl::StatusOr<std::string> answers_as_mir(absl::Span<const Answer* const> answe
     kernels.push_back({&answer->trial->kernel, &answer->schedule.order});
   }
   ASSIGN_OR_RETURN(const std::string text, write_mir(*file.text, file.name, kernels));
-  return with_register_cap(text, *trial.target, trial.max_registers);
+  return with_register_cap(text, gpu_of(trial), trial.max_registers);
 }
 
 }  // namespace bench_sched

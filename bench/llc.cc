@@ -7,6 +7,7 @@
 
 #include "support/process.h"
 #include "support/text.h"
+#include "targets/loader.h"
 
 namespace bench_sched {
 namespace {
@@ -63,10 +64,12 @@ Scheduler llc_scheduler() {
           .in_all = false};
 }
 
-absl::StatusOr<std::string> with_register_cap(string_view mir, const Target& target,
+absl::StatusOr<std::string> with_register_cap(string_view mir, const std::string& gpu,
                                               std::optional<int> cap) {
   constexpr char kAttribute[] = "amdgpu-num-vgpr";
   if (!cap) return std::string(mir);
+  ASSIGN_OR_RETURN(const std::string architecture, nearest_architecture(gpu));
+  ASSIGN_OR_RETURN(const Target target, load_target(architecture));
   // Where accumulators share the file, LLVM doubles the number to cover both kinds.
   const int number = target.accumulator_offset != 0 ? std::max(*cap / 2, 1) : *cap;
   std::string capped = with_attribute(mir, kAttribute, absl::StrCat(number));
@@ -116,7 +119,7 @@ absl::StatusOr<std::string> Llc::run(std::vector<std::string> words, string_view
   if (!output.ok()) {
     return error(output.status().message(), absl::IsDeadlineExceeded(output.status())
                                                 ? "; --llc-timeout allows more"
-                                                : "; --llc names LLVM's llc");
+                                                : "; --llc=PATH names another");
   }
   if (!output->succeeded) {
     return error(quoted(program_), " ", output->ending, complaint(output->err));

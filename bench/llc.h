@@ -24,7 +24,7 @@ Scheduler llc_scheduler();
 
 // The text with a cap on each function's vector registers, for LLVM to read. None leaves it as it
 // is.
-absl::StatusOr<std::string> with_register_cap(string_view mir, const Target& target,
+absl::StatusOr<std::string> with_register_cap(string_view mir, const std::string& gpu,
                                               std::optional<int> cap);
 
 // Many threads may use it at once. `mir` must come from write_mir(), and `gpu` is for -mcpu.

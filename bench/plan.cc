@@ -187,13 +187,14 @@ absl::StatusOr<std::vector<Conditions>> read_sweep(const Arguments& arguments) {
   return sweep;
 }
 
-absl::StatusOr<std::vector<std::string>> choose_targets(const Arguments& arguments) {
+absl::StatusOr<std::vector<std::string>> choose_targets(const Arguments& arguments,
+                                                        const Conditions& conditions) {
   std::vector<std::string> names;
   for (const std::string& list : arguments.all("target")) {
     for (const string_view word : absl::StrSplit(list, ',')) {
       const string_view name = absl::StripAsciiWhitespace(word);
       if (name.empty()) return error("--target: a name is missing in ", quoted(list));
-      ASSIGN_OR_RETURN(const Target target, load_target(name));
+      ASSIGN_OR_RETURN(const Target target, load_target(name, conditions.overrides));
       if (std::ranges::count(names, target.name) == 0) names.push_back(target.name);
     }
   }
@@ -204,8 +205,8 @@ absl::StatusOr<Plan> make_plan(const Arguments& arguments, string_view default_s
                                Console& console) {
   Plan plan;
   ASSIGN_OR_RETURN(plan.contestants, choose_contestants(arguments, default_schedulers));
-  ASSIGN_OR_RETURN(plan.target_names, choose_targets(arguments));
   ASSIGN_OR_RETURN(plan.sweep, read_sweep(arguments));
+  ASSIGN_OR_RETURN(plan.target_names, choose_targets(arguments, plan.sweep.front()));
   for (const Conditions& conditions : plan.sweep) {
     RETURN_IF_ERROR(check_overrides(plan, conditions.overrides));
   }

@@ -88,6 +88,7 @@ absl::StatusOr<Plan> make_plan(const Arguments& arguments, string_view default_s
 absl::StatusOr<std::vector<Conditions>> read_sweep(const Arguments& arguments);
 
 // What --target names, each once and as results name it.
-absl::StatusOr<std::vector<std::string>> choose_targets(const Arguments& arguments);
+absl::StatusOr<std::vector<std::string>> choose_targets(const Arguments& arguments,
+                                                        const Conditions& conditions);
 
 }  // namespace bench_sched

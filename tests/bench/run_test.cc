@@ -223,6 +223,58 @@ TEST_F(Running, EveryRowHasAKeyOfItsOwn) {
   EXPECT_THAT(run_source({"--suite=" + suite})["variant"], ElementsAre("x#2", "x", "x#2#2", "x#3"));
 }
 
+TEST_F(Running, ASweepGivesARowForEachCombination) {
+  const std::string file = workload("k.ptx", scale_ptx());
+  const Invocation run = run_source(
+      {file, "--set=chip.clock_mhz=1000,2000", "--set=chip.cores=1", "--max-registers=32,64,32"});
+  EXPECT_THAT(
+      run["variant"],
+      ElementsAre("chip.clock_mhz=1000 max_registers=32", "chip.clock_mhz=1000 max_registers=64",
+                  "chip.clock_mhz=2000 max_registers=32", "chip.clock_mhz=2000 max_registers=64"));
+  EXPECT_THAT(run["register_cap"], ElementsAre("32", "64", "32", "64"));
+  EXPECT_NEAR(run.number("time_us", 2), run.number("cycles", 2) / 2000, 1e-6);
+  EXPECT_EQ(run.err, "");
+
+  const Invocation options =
+      run_small({file, "--scheduler=nak:target_free=4,8:latency_blind=0,true,source"});
+  EXPECT_THAT(options["scheduler"], ElementsAre("nak", "nak:latency_blind=1", "nak:target_free=8",
+                                                "nak:latency_blind=1:target_free=8", "source"));
+  EXPECT_EQ(options["variant"].at(2), "target_free=8 latency_blind=0");
+  EXPECT_EQ(options["variant"].at(4), "");
+}
+
+TEST_F(Running, TheTableShowsASweepsCliff) {
+  EXPECT_THAT(invoke({"--workload=random:live=100:loops=0:branches=0:instructions=200", "--grid=2",
+                      "--scheduler=source", "--max-registers=200,40"})
+                  .out,
+              ::testing::ContainsRegex("max_registers=40 .* waves [0-9]+ to 32, spills begin\n"));
+}
+
+TEST_F(Running, SchedulingAfterAllocationIsPartOfTheKey) {
+  const Invocation run = run_source({"--workload=random", "--post-ra=none,nak,beignet"});
+  EXPECT_THAT(run["scheduler"],
+              ElementsAre("source", "source+post-ra=nak", "source+post-ra=beignet"));
+  EXPECT_THAT(run["registers"], Each(run["registers"].at(0)));
+  EXPECT_NE(run.number("cycles", 1), run.number("cycles", 0));
+  EXPECT_NE(run.number("cycles", 2), run.number("cycles", 0));
+}
+
+TEST_F(Running, OnlyOptimalProvesAndNothingBeatsTheBound) {
+  const Invocation run = run_small({workload("k.ptx", scale_ptx()), "--scheduler=source,optimal"});
+  EXPECT_THAT(run["proved"], ElementsAre("", "1"));
+  EXPECT_GT(run.number("lower_bound"), 0);
+  EXPECT_LE(run.number("lower_bound", 1), run.number("cycles", 1));
+}
+
+TEST_F(Running, SeveralKernelsMakeALeague) {
+  Strings words = {workload("k.ptx", kPtxHeader + scale_entry("a") + scale_entry("b")), "--grid=2",
+                   "--scheduler=nak,source"};
+  EXPECT_THAT(invoke(words).out, HasSubstr("\n\nLeague of 2 launches on sm_80, against source\n"));
+  words.insert(words.end(), {"--league", "--baseline=nak:target_free=4"});
+  EXPECT_THAT(invoke(words).out, StartsWith("League of 2 launches on sm_80, against nak\n"));
+  EXPECT_THAT(invoke_csv(words)["baseline"], ElementsAre("nak", "nak"));
+}
+
 TEST_F(Running, AFilesExtensionPicksItsFormat) {
   const std::string file = workload("k.ptx", scale_ptx());
   const auto written = [&](const std::string& name, const std::string& more = "--seed=0") {
