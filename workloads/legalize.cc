@@ -7,6 +7,7 @@
 #include "ir/finish.h"
 #include "support/math.h"
 #include "workloads/demote.h"
+#include "workloads/mir/mir.h"
 #include "workloads/workload.h"
 
 namespace bench_sched {
@@ -269,27 +270,29 @@ bool leave_missing_files(Kernel& kernel, const Target& target) {
   return true;
 }
 
+bool runs_on(const Kernel& kernel, InstId id, const Target& target) {
+  const TimingClass timing = timing_class(kernel, kernel[id]);
+  return timing == TimingClass::Free || target.timings[timing].available();
+}
+
+[[noreturn]] void refuse_unit(const Kernel& kernel, InstId id, const Target& target) {
+  fail(kernel.describe(id), " needs ", name_of(timing_class(kernel, kernel[id])),
+       " instructions, which ", target.name, " lacks");
+}
+
 bool expand_missing_units(Kernel& kernel, const Target& target) {
-  const auto runs = [&](InstId id) {
-    const TimingClass timing = timing_class(kernel, kernel[id]);
-    return timing == TimingClass::Free || target.timings[timing].available();
-  };
-  const auto refuse = [&](InstId id) {
-    fail(kernel.describe(id), " needs ", name_of(timing_class(kernel, kernel[id])),
-         " instructions, which ", target.name, " lacks");
-  };
   const size_t before = kernel.instructions.size();
   for (Block& block : kernel.blocks) {
     for (const InstId id : std::exchange(block.instructions, {})) {
-      if (runs(id)) {
+      if (runs_on(kernel, id, target)) {
         block.instructions.push_back(id);
       } else if (!Expansion(kernel, target, id, block.instructions).expand()) {
-        refuse(id);
+        refuse_unit(kernel, id, target);
       }
     }
   }
   for (size_t added = before; added < kernel.instructions.size(); ++added) {
-    if (!runs(InstId(added))) refuse(InstId(added));
+    if (!runs_on(kernel, InstId(added), target)) refuse_unit(kernel, InstId(added), target);
   }
   if (!target.timings[TimingClass::Texture].available()) {
     for (MemoryObject& object : kernel.objects) {
@@ -297,6 +300,26 @@ bool expand_missing_units(Kernel& kernel, const Target& target) {
     }
   }
   return kernel.instructions.size() > before;
+}
+
+void check_dialect(const Kernel& kernel, const Target& target) {
+  if (kernel.dialect.empty() || kernel.dialect == target.dialect) return;
+  fail(kernel.file, ": its instructions are for ", kernel.dialect, " GPUs, but ", target.name,
+       " runs those for ", target.dialect, "; choose another --target",
+       kernel.architecture.empty() ? "" : ", such as ", kernel.architecture);
+}
+
+// Machine code is written back, so nothing in it may be replaced.
+void check_machine_code(const Kernel& kernel, const Target& target) {
+  for (const InstId id : kernel.instructions.ids()) {
+    if (!runs_on(kernel, id, target)) refuse_unit(kernel, id, target);
+    for_each_def(kernel[id], [&](ValueId value) {
+      const RegFile file = kernel[value].file;
+      if (file == RegFile::State || target.files[file].capacity > 0) return;
+      fail(kernel.describe(id), " needs ", name_of(file), " registers, which ", target.name,
+           " lacks");
+    });
+  }
 }
 
 // Makes the moves that end each expansion vanish, and no move of the input.
@@ -323,6 +346,11 @@ void rename_results(Kernel& kernel, size_t first_added) {
 
 absl::StatusOr<Kernel> legalize(Kernel kernel, const Target& target) {
   return catch_failure([&] {
+    check_dialect(kernel, target);
+    if (kernel.dialect == kMirDialect) {
+      check_machine_code(kernel, target);
+      return std::move(kernel);
+    }
     const size_t first_added = kernel.instructions.size();
     scale_matrix_work(kernel, target);
     const bool moved = leave_missing_files(kernel, target);

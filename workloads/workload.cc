@@ -11,6 +11,7 @@
 #include "support/text.h"
 #include "workloads/builtin/registry.h"
 #include "workloads/listing/listing.h"
+#include "workloads/mir/mir.h"
 #include "workloads/ptx/import.h"
 
 namespace bench_sched {
@@ -31,7 +32,7 @@ constexpr Format kFormats[] = {
     {".ptx", "PTX", import_ptx},
     {kTextExtension, "the text form", read_text},
     {".csv", "a listing", read_listing, is_listing},
-    {".mir", "LLVM's machine IR"},
+    {kMirExtension, "LLVM's machine IR", import_mir},
     {".spv", "SPIR-V"},
     {".cubin", "a CUDA binary"},
     {".sass", "SASS disassembly"},

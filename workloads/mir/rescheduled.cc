@@ -1,0 +1,178 @@
+// Finds the input's instructions again in what another scheduler wrote.
+#include <absl/container/flat_hash_map.h>
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
+
+#include <algorithm>
+
+#include "workloads/mir/import.h"
+#include "workloads/mir/mir.h"
+#include "workloads/mir/scan.h"
+
+namespace bench_sched {
+namespace mir {
+namespace {
+
+using Renaming = absl::flat_hash_map<string_view, std::string>;
+
+// llc numbers virtual registers anew as it reads a file, by their first mention.
+Renaming numbering_of_llc(const Document& document, const Function& function) {
+  Renaming numbers;
+  const auto mention = [&](string_view name) {
+    if (name.empty()) return;
+    const bool named = !absl::ascii_isdigit(name[0]);
+    numbers.try_emplace(name, named ? std::string(name) : absl::StrCat(numbers.size()));
+  };
+  const auto after_percent = [](string_view name) {
+    return absl::StartsWith(name, "%") ? name.substr(1) : "";
+  };
+  for (const string_view entry : absl::StrSplit(document.section("registers"), "- {")) {
+    mention(value_after(entry, "id:"));
+    mention(after_percent(value_after(entry, "preferred-register:")));
+  }
+  for (const string_view entry : absl::StrSplit(document.section("liveins"), "- {")) {
+    mention(after_percent(value_after(entry, "virtual-reg:")));
+  }
+  for (const BasicBlock& block : function.blocks) {
+    for (const Statement& statement : block.statements) {
+      for (const Argument& argument : statement.arguments) {
+        if (argument.is_virtual()) mention(argument.register_name());
+      }
+    }
+  }
+  return numbers;
+}
+
+// What no scheduler changes in an instruction. llc adds implicit operands as it reads.
+std::string key_of(const Statement& statement, const Renaming& renaming) {
+  std::string key(statement.opcode);
+  for (const Argument& argument : statement.arguments) {
+    if (argument.implicit) continue;
+    if (argument.is_virtual()) {
+      const auto renamed = renaming.find(argument.register_name());
+      absl::StrAppend(&key, " %",
+                      renamed == renaming.end() ? argument.register_name() : renamed->second, ".",
+                      argument.lanes);
+    } else if (argument.is_register() || argument.kind == Argument::Kind::Global) {
+      absl::StrAppend(&key, " ", argument.name);
+    } else {
+      absl::StrAppend(&key, " ", argument.number);
+    }
+  }
+  return key;
+}
+
+struct Twins {
+  absl::flat_hash_map<int, int> input_lines;  // By the line in the output.
+  bool permuted = true;                       // Every instruction has a twin, in its own block.
+};
+
+Twins find_twins(const Function& input, const Function& output, const Renaming& renaming) {
+  Twins twins{.permuted = input.blocks.size() == output.blocks.size()};
+  for (size_t block = 0; block < std::min(input.blocks.size(), output.blocks.size()); ++block) {
+    twins.permuted &=
+        input.blocks[block].statements.size() == output.blocks[block].statements.size();
+    absl::flat_hash_map<std::string, std::vector<int>> here;
+    const std::vector<Statement>& statements = input.blocks[block].statements;
+    for (size_t i = statements.size(); i-- > 0;)
+      here[key_of(statements[i], renaming)].push_back(statements[i].line);
+    for (const Statement& statement : output.blocks[block].statements) {
+      std::vector<int>& lines = here[key_of(statement, {})];
+      if (lines.empty()) {
+        twins.permuted = false;
+        continue;
+      }
+      twins.input_lines[statement.line] = lines.back();
+      lines.pop_back();
+    }
+  }
+  return twins;
+}
+
+// The order of the input's instructions. What the importer added stays where it belongs: at the
+// block's ends, or before the instruction that it was added for.
+Order order_of(const Kernel& kernel, const Twins& twins) {
+  absl::flat_hash_map<int, int> output_lines;
+  for (const auto& [output, input] : twins.input_lines) output_lines[input] = output;
+  Order order = input_order(kernel);
+  IndexVector<InstId, int> rank(kernel.instructions.size());
+  for (std::vector<InstId>& code : order) {
+    int next = INT32_MAX;
+    for (size_t i = code.size(); i-- > 0;) {
+      const Instruction& inst = kernel[code[i]];
+      if (inst.effect() == Effect::Leading) next = 0;
+      if (inst.line != 0 && inst.effect() != Effect::Terminator) next = output_lines[inst.line];
+      rank[code[i]] = next;
+    }
+    std::ranges::stable_sort(code, {}, [&](InstId id) { return rank[id]; });
+  }
+  return order;
+}
+
+// LLVM knows two things more finely than a kernel says them: the halves of a word, and what may
+// cross a barrier with a mask.
+bool has_coarse_rules(const Function& function) {
+  for (const BasicBlock& block : function.blocks) {
+    for (const Statement& statement : block.statements) {
+      for (const Argument& argument : statement.arguments) {
+        if (argument.is_result && argument.is_half()) return true;
+        if (statement.opcode == "SCHED_BARRIER" && argument.number != 0) return true;
+      }
+    }
+  }
+  return false;
+}
+
+void key_origins(Kernel& own, const Kernel& input, const Twins& twins) {
+  absl::flat_hash_map<int, uint32_t> origins;
+  uint32_t unused = 0;
+  for (const Instruction& inst : input.instructions) {
+    if (inst.line != 0) origins[inst.line] = inst.origin;
+    unused = std::max(unused, inst.origin + 1);
+  }
+  for (Instruction& inst : own.instructions) {
+    const auto twin = twins.input_lines.find(inst.line);
+    const bool found = twin != twins.input_lines.end() && origins.contains(twin->second);
+    inst.line = found ? twin->second : 0;
+    inst.origin = found                          ? origins[inst.line]
+                  : inst.opcode == Opcode::Input ? input.instructions.front().origin
+                                                 : unused++;
+  }
+}
+
+std::variant<Order, Kernel> read_schedule(string_view text, const Kernel& kernel,
+                                          string_view rescheduled) {
+  const std::string output_name = absl::StrCat(kernel.file, " as rescheduled");
+  const File input_file(text, kernel.file);
+  const File output_file(rescheduled, output_name);
+  const Document& document = input_file.function(kernel.name);
+  const Function input = parse_function(input_file, document);
+  const Function output = parse_function(output_file, output_file.function(kernel.name));
+
+  Twins twins = find_twins(input, output, numbering_of_llc(document, input));
+  if (!twins.permuted) {
+    Twins unrenamed = find_twins(input, output, {});
+    if (unrenamed.input_lines.size() > twins.input_lines.size()) twins = std::move(unrenamed);
+  }
+  if (twins.permuted && !has_coarse_rules(input)) return order_of(kernel, twins);
+
+  std::vector<std::string> warnings;
+  Kernel own = import_function(output_file, Module(output_file.module),
+                               output_file.function(kernel.name), warnings);
+  key_origins(own, kernel, twins);
+  own.file = kernel.file;
+  own.declared = kernel.declared;
+  return own;
+}
+
+}  // namespace
+}  // namespace mir
+
+absl::StatusOr<std::variant<Order, Kernel>> read_mir_schedule(string_view text,
+                                                              const Kernel& kernel,
+                                                              string_view rescheduled) {
+  return catch_failure([&] { return mir::read_schedule(text, kernel, rescheduled); });
+}
+
+}  // namespace bench_sched

@@ -1,0 +1,31 @@
+// Takes apart the lines of LLVM's two languages, which nest and quote alike.
+#pragma once
+
+#include <vector>
+
+#include "support/status.h"
+
+namespace bench_sched::mir {
+
+// Where `wanted` first stands outside brackets, quotes and /* comments */; or the text's size.
+size_t find_outside(string_view text, string_view wanted);
+
+// The parts between such separators, trimmed, without the empty ones.
+std::vector<string_view> split_outside(string_view text, string_view separator = ",");
+
+// What the first bracket of the text encloses.
+string_view bracketed(string_view text);
+
+// What follows the first `key`, up to a comma, a closing bracket or the line's end, and without its
+// quotes. Empty if there is no such key.
+string_view value_after(string_view text, string_view key);
+
+// The same as a number.
+int64_t number_after(string_view text, string_view key, int64_t otherwise = 0);
+
+string_view unquoted(string_view text);
+
+// Whether `word` is one of the words of `list`, which spaces separate.
+bool is_one_of(string_view word, string_view list);
+
+}  // namespace bench_sched::mir
