@@ -10,8 +10,8 @@
 
 namespace bench_sched {
 
-// As for diff. 1 is kept for a comparison that finds a regression.
-enum class Exit : uint8_t { Ok = 0, Trouble = 2 };
+// As for diff.
+enum class Exit : uint8_t { Ok = 0, Tripped = 1, Trouble = 2 };
 
 struct Command {
   std::string name;  // Empty for the one that runs without a name.
@@ -27,6 +27,12 @@ Command run_command();
 Command list_command();
 Command occupancy_command();
 Command emit_command();
+Command explain_command();
 Command tune_command();
+Command compare_command();
+Command export_command();
+Command record_command();
+Command history_command();
+Command dashboard_command();
 
 }  // namespace bench_sched

@@ -14,7 +14,9 @@ namespace bench_sched {
 namespace {
 
 std::vector<Command> named_commands() {
-  return {list_command(), occupancy_command(), emit_command(), tune_command()};
+  return {list_command(),    occupancy_command(), emit_command(),   explain_command(),
+          tune_command(),    compare_command(),   export_command(), record_command(),
+          history_command(), dashboard_command()};
 }
 
 std::string help_text(const Command& command) {
@@ -32,7 +34,8 @@ std::string help_text(const Command& command) {
          "\nExamples:\n"
          "  bench_sched --workload=gemm\n"
          "  bench_sched --workload=kernels/ --scheduler=source,nak --output=results.csv\n"
-         "\nExit status: 0 if all is well, 2 on bad usage or if an input or a row failed.\n";
+         "\nExit status: 0 if all is well, 1 if a gate tripped, 2 on bad usage or if an input or a "
+         "row failed.\n";
 }
 
 // What a word that is out of place may have meant; empty if nothing.

@@ -6,11 +6,13 @@
 #include <map>
 
 #include "bench/command.h"
+#include "bench/explain.h"
 #include "bench/output.h"
 #include "bench/runner.h"
 #include "ir/text.h"
 #include "reports/table.h"
 #include "schedulers/dot.h"
+#include "sim/timeline.h"
 #include "support/file.h"
 #include "workloads/mir/mir.h"
 
@@ -21,11 +23,18 @@ namespace fs = std::filesystem;
 
 constexpr int64_t kDefaultTraceLimit = 10'000;
 constexpr int64_t kMaxTraceLimit = 10'000'000;
+constexpr int64_t kMaxTimelineLimit = 500'000;  // About what a viewer can load.
 
-enum class Form : uint8_t { Text, Trace, Dot, Mir };
-constexpr const char* kExtensions[] = {kTextExtension, ".trace", ".dot", kMirExtension};
+enum class Form : uint8_t { Text, Trace, Dot, Mir, Timeline };
+constexpr const char* kExtensions[] = {kTextExtension, ".trace", ".dot", kMirExtension, ".json"};
 
-absl::StatusOr<std::string> emit_answer(const Answer& answer, Form form, int64_t limit) {
+// A file of this form, from its kernels' texts.
+std::string whole_file(Form form, const std::string& texts) {
+  return form == Form::Timeline ? trace_file(texts) : texts;
+}
+
+absl::StatusOr<std::string> emit_answer(const Answer& answer, const Result& result, Form form,
+                                        int64_t limit) {
   const Trial& trial = *answer.trial;
   const Schedule& schedule = answer.schedule;
   if (form == Form::Dot) return to_dot(trial.kernel, *trial.target, schedule.order);
@@ -39,6 +48,12 @@ absl::StatusOr<std::string> emit_answer(const Answer& answer, Form form, int64_t
   }
   ASSIGN_OR_RETURN(const Program program,
                    compile_trial(trial, schedule, answer.contestant->post_ra));
+  if (form == Form::Timeline) {
+    const std::string title = absl::StrCat(result.workload, ": ", title_of(result), ", grid ",
+                                           result.grid, ", block ", result.block);
+    ASSIGN_OR_RETURN(const Timeline timeline, make_timeline(trial, program, title, limit));
+    return trace_events(timeline);
+  }
   ASSIGN_OR_RETURN(const std::string trace, trace_text(trial.work, program, limit));
   return absl::StrCat("# ", printable(trial.kernel.name), " on ", printable(trial.target->name),
                       ", scheduled by ", printable(answer.contestant->key()), "\n", trace);
@@ -83,7 +98,7 @@ absl::StatusOr<Exit> emit_folder(const Plan& plan, Action action, const Argument
     const fs::path& file = files.at(&job);
     std::error_code ignored;  // Writing the file then fails, and says why.
     fs::create_directories(file.parent_path(), ignored);
-    if (const absl::Status written = write_file(file, text); !written.ok()) {
+    if (const absl::Status written = write_file(file, whole_file(form, text)); !written.ok()) {
       console.report_error(written.message());
       status = Exit::Trouble;
     }
@@ -93,7 +108,7 @@ absl::StatusOr<Exit> emit_folder(const Plan& plan, Action action, const Argument
 }
 
 absl::StatusOr<Exit> emit_file(const Plan& plan, Action action, const Arguments& arguments,
-                               Console& console) {
+                               Form form, Console& console) {
   ASSIGN_OR_RETURN(const Output output, choose_destination(arguments));
   RETURN_IF_ERROR(InputFiles(plan, arguments).check_output(output.path));
   std::vector<std::string> texts(plan.jobs.size());
@@ -102,7 +117,7 @@ absl::StatusOr<Exit> emit_file(const Plan& plan, Action action, const Arguments&
   };
   ASSIGN_OR_RETURN(const std::vector<Outcome> outcomes, run_plan(plan, action, console));
   if (std::ranges::any_of(outcomes, &Result::ok, &Outcome::result)) {
-    RETURN_IF_ERROR(output.write(absl::StrJoin(texts, ""), console));
+    RETURN_IF_ERROR(output.write(whole_file(form, absl::StrJoin(texts, "")), console));
   }
   return all_ok(outcomes) ? Exit::Ok : Exit::Trouble;
 }
@@ -120,19 +135,22 @@ absl::Status check_mir_plan(const Plan& plan, const Arguments& arguments) {
 absl::StatusOr<Exit> emit(const Arguments& arguments, Console& console) {
   ASSIGN_OR_RETURN(const size_t index,
                    choose("form", absl::AsciiStrToLower(arguments.text("as").value_or("text")),
-                          {"text", "trace", "dot", "mir"}));
+                          {"text", "trace", "dot", "mir", "timeline"}));
   const auto form = static_cast<Form>(index);
-  ASSIGN_OR_RETURN(const std::optional<int64_t> limit,
-                   arguments.integer("limit", 1, kMaxTraceLimit));
+  ASSIGN_OR_RETURN(
+      const std::optional<int64_t> limit,
+      arguments.integer("limit", 1, form == Form::Timeline ? kMaxTimelineLimit : kMaxTraceLimit));
   ASSIGN_OR_RETURN(const Plan plan, make_plan(arguments, "source", console));
   if (plan.contestants.size() > 1) return error("emit takes one --scheduler");
   if (plan.target_names.size() > 1) return error("emit takes one --target");
   if (plan.sweep.size() > 1) return error("emit takes one value for --set and --max-registers");
-  if (plan.contestants.front().post_ra && form != Form::Trace) {
-    return error("--post-ra shows only with --as=trace: the other forms are before allocation");
+  const bool simulates = form == Form::Trace || form == Form::Timeline;
+  if (plan.contestants.front().post_ra && !simulates) {
+    return error(
+        "--post-ra shows only with --as=trace or timeline: the other forms are before allocation");
   }
 
-  Action action = {.evaluate = form == Form::Trace};
+  Action action = {.evaluate = simulates};
   if (form == Form::Mir) {
     RETURN_IF_ERROR(check_mir_plan(plan, arguments));
     action.conclude = [](absl::Span<Outcome* const> outcomes) {
@@ -141,25 +159,27 @@ absl::StatusOr<Exit> emit(const Arguments& arguments, Console& console) {
     };
   } else {
     action.apply = [&](const Answer& answer, Outcome& outcome) {
-      ASSIGN_OR_RETURN(outcome.text, emit_answer(answer, form, limit.value_or(kDefaultTraceLimit)));
+      ASSIGN_OR_RETURN(outcome.text, emit_answer(answer, outcome.result, form,
+                                                 limit.value_or(kDefaultTraceLimit)));
       return absl::OkStatus();
     };
   }
   return writes_folder(arguments) ? emit_folder(plan, action, arguments, form, console)
-                                  : emit_file(plan, action, arguments, console);
+                                  : emit_file(plan, action, arguments, form, console);
 }
 
 }  // namespace
 
 Command emit_command() {
   std::vector<Flag> flags = plan_flags();
-  flags.insert(flags.end(), {{"as", "text|mir|trace|dot",
-                              "the text form (the default), LLVM's machine IR, the first wave's "
-                              "trace, or dependence graphs"},
-                             {"limit", "N", "instructions in a trace; 10000 by default"},
-                             {"output", "PATH", "a file, or a folder if the input is one"}});
+  flags.insert(flags.end(),
+               {{"as", "text|mir|trace|dot|timeline",
+                 "the text form (the default), LLVM's machine IR, the first wave's "
+                 "trace, dependence graphs, or a core's waves as Chrome trace events"},
+                {"limit", "N", "instructions in a trace or a timeline; 10000 by default"},
+                {"output", "PATH", "a file, or a folder if the input is one"}});
   return {.name = "emit",
-          .usage = "--workload=W [--scheduler=S] [--as=text|mir|trace|dot] [OPTION...]",
+          .usage = "--workload=W [--scheduler=S] [--as=text|mir|trace|dot|timeline] [OPTION...]",
           .summary = "Writes kernels as one scheduler orders them",
           .flags = flags,
           .run = emit};

@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <deque>
 #include <memory>
 
+#include "sim/core_state.h"
 #include "sim/memory_system.h"
-#include "sim/path.h"
-#include "sim/wave_picker.h"
 #include "support/clock.h"
 #include "support/math.h"
 
@@ -17,86 +15,12 @@
 namespace bench_sched {
 namespace {
 
+using core::Group, core::Simd, core::UnitState, core::Wave;
 using Kind = Decoded::Kind;
 
 // Far above any buffer, each wave slot has an area for its private memory.
 constexpr uint64_t kFirstPrivateLine = uint64_t{1} << 55;
 constexpr uint64_t kPrivateLines = uint64_t{1} << 36;
-
-// An execution unit as one SIMD sees it, with that SIMD's instructions that queue for it.
-struct UnitState {
-  int64_t open_at = 0;  // When it can take another.
-  int64_t own_free_at = 0;
-  int64_t* free_at = &own_free_at;  // When it can start another. SIMDs may share this.
-  std::vector<int64_t> starts;      // A ring, of those last taken.
-  size_t next = 0;
-
-  void take(int64_t start, int interval) {
-    open_at = *free_at = start + interval;
-    if (starts.empty()) return;
-    starts[next] = start;
-    next = next + 1 == starts.size() ? 0 : next + 1;
-    open_at = starts[next];
-  }
-};
-
-// A counter that falls in the order in which it rose.
-struct InOrderCounter {
-  struct Fall {
-    int64_t time = 0;
-    Stall cause = Stall::Memory;
-  };
-  std::array<Fall, kLargestCount + 1> falls;  // A ring, of the latest rises.
-  size_t rises = 0;
-
-  // When no more than `count` of the rises so far are left.
-  const Fall& down_to(size_t count) const { return falls[(rises - 1 - count) % falls.size()]; }
-  void raise(int64_t done, Stall cause) {
-    const Fall fall = done > down_to(0).time ? Fall{done, cause} : down_to(0);
-    falls[rises++ % falls.size()] = fall;
-  }
-};
-
-struct Wave;
-
-struct Group {
-  std::vector<Wave*> waves;
-  std::vector<Wave*> at_barrier;
-  int running = 0;
-  int64_t began = 0;
-};
-
-struct Simd {
-  int64_t next = kNoTime;  // When it may next have something to do.
-  int64_t issued = 0;
-  WavePicker picker;
-  std::array<Wave*, kMaxWavesPerSimd> waves{};  // From the oldest on.
-  int count = 0;
-  // Each port's units, ended by a null.
-  std::array<std::array<UnitState*, kMaxUnits + 1>, kMaxPorts> ports{};
-};
-
-struct Wave {
-  Wave(const PathPlan& plan, SharedValues& shared) : path(plan, shared) {}
-
-  const Decoded* pc = nullptr;
-  int64_t until = 0;           // Every cycle before this one is accounted for.
-  int64_t issued_at_wake = 0;  // By its SIMD.
-  int rank = 0;
-  int slot = 0;
-  Simd* simd = nullptr;
-  Group* group = nullptr;
-  std::array<int64_t, kMaxCounters> counters{};  // When each falls to 0.
-  std::array<Stall, kMaxCounters> causes{};
-  const Step* step = nullptr;
-  size_t next_step = 0;
-  int64_t accesses_done = 0;
-  int64_t copies_done = 0;
-  std::deque<int64_t> batches;  // When each batch of copies is done.
-  EnumArray<TimingClass, int64_t> class_done;
-  std::vector<InOrderCounter> in_order;
-  Path path;
-};
 
 template <bool kObserved>
 class Core {
@@ -145,6 +69,7 @@ class Core {
       result_.cycles = std::max(result_.cycles, unit.own_free_at);
     result_.cycles = std::max(result_.cycles, memory_.idle_at());
     result_.least_memory_cycles = memory_.least_cycles();
+    result_.memory_uses = memory_.uses();
     result_.issued = issued();
     return result_;
   }
@@ -168,20 +93,22 @@ class Core {
     return sum;
   }
 
-  void charge(const Wave& wave, Stall cause, int64_t cycles) {
+  void charge(const Wave& wave, Stall cause, int64_t cycles, InstId awaited = {}) {
     result_.stalls[cause] += cycles;
-    if constexpr (kObserved) job_.observer->stalled(wave.slot, cause, cycles);
+    if constexpr (kObserved) {
+      if (cycles > 0) job_.observer->stalled(wave.slot, cause, cycles, awaited);
+    }
   }
 
-  void hold(Wave& wave, int64_t until, Stall cause) {
+  void hold(Wave& wave, int64_t until, Stall cause, InstId awaited = {}) {
     const int64_t cycles = std::max<int64_t>(until - wave.until, 0);
-    charge(wave, cause, cycles);
+    charge(wave, cause, cycles, awaited);
     wave.until += cycles;
   }
 
   void await(Wave& wave, size_t counter, size_t count) {
-    const auto& [time, cause] = wave.in_order[counter].down_to(count);
-    hold(wave, time, cause);
+    const auto& [time, cause, inst] = wave.in_order[counter].down_to(count);
+    hold(wave, time, cause, inst);
   }
 
   // A SIMD may run ahead of the others as long as nothing that they do could reach it.
@@ -248,7 +175,7 @@ class Core {
     if (const unsigned mask = wave.pc->control.wait_mask; mask != 0) {
       int last = std::countr_zero(mask);
       for_each_bit(mask, [&](int i) { last = wave.counters[i] > wave.counters[last] ? i : last; });
-      hold(wave, wave.counters[last], wave.causes[last]);
+      hold(wave, wave.counters[last], wave.causes[last], wave.raisers[last]);
     }
     for_each_bit(wave.pc->control.raise_mask,
                  [&](int i) { await(wave, i, target_.scoreboard.limits[i] - 1); });
@@ -315,7 +242,7 @@ class Core {
       case Kind::AsyncCommit: wave.batches.push_back(wave.copies_done); break;
       case Kind::AsyncWait:
         for (; wave.batches.size() > record.access; wave.batches.pop_front()) {
-          hold(wave, wave.batches.front(), Stall::Memory);
+          hold(wave, wave.batches.front(), Stall::Memory, record.inst);
         }
         break;
       case Kind::Wait:
@@ -325,7 +252,7 @@ class Core {
         break;
       case Kind::Fence:
         service.done = std::max(now, wave.accesses_done) + record.latency;
-        hold(wave, service.done, Stall::Memory);
+        hold(wave, service.done, Stall::Memory, record.inst);
         break;
       default: break;
     }
@@ -338,15 +265,16 @@ class Core {
     if (record.kind == Kind::Cached)
       wave.accesses_done = std::max(wave.accesses_done, service.done);
     for_each_bit(record.control.raise_mask,
-                 [&](int i) { wave.in_order[i].raise(service.done, record.cause); });
-    raise(wave, record.control.read_counter, service.start + record.read_latency, record.cause);
-    raise(wave, record.control.write_counter, service.done, record.cause);
+                 [&](int i) { wave.in_order[i].raise({service.done, record.cause, record.inst}); });
+    raise(wave, record.control.read_counter, service.start + record.read_latency, record);
+    raise(wave, record.control.write_counter, service.done, record);
   }
 
-  static void raise(Wave& wave, int counter, int64_t until, Stall cause) {
+  static void raise(Wave& wave, int counter, int64_t until, const Decoded& record) {
     if (counter < 0 || until <= wave.counters[counter]) return;
     wave.counters[counter] = until;
-    wave.causes[counter] = cause;
+    wave.causes[counter] = record.cause;
+    if constexpr (kObserved) wave.raisers[counter] = record.inst;
   }
 
   static const Touch& touch(const Wave& wave, const Decoded& record, uint32_t which = 0) {
@@ -393,7 +321,8 @@ class Core {
   void release_barrier(Group& group, int64_t now) {
     if (std::ssize(group.at_barrier) < group.running) return;
     for (Wave* wave : group.at_barrier) {
-      hold(*wave, now + target_.timings[TimingClass::Barrier].latency, Stall::Barrier);
+      hold(*wave, now + target_.timings[TimingClass::Barrier].latency, Stall::Barrier,
+           wave->pc[-1].inst);
       resume(*wave, now);
     }
     group.at_barrier.clear();
@@ -412,10 +341,13 @@ class Core {
 
     int64_t ended = 0;
     for (const Wave* each : group.waves) ended = std::max(ended, each->until);
-    for (Wave* each : group.waves) hold(*each, ended, Stall::Drain);
+    for (Wave* each : group.waves) {
+      hold(*each, ended, Stall::Drain);
+      if constexpr (kObserved) job_.observer->retired(each->slot);
+    }
     result_.wave_cycles += (ended - group.began) * std::ssize(group.waves);
     result_.cycles = std::max(result_.cycles, ended);
-    if (launched_ < job_.groups) launch(group, ended, target_.group_launch);
+    if (launched_ < job_.groups && !result_.cut_short) launch(group, ended, target_.group_launch);
   }
 
   void launch(Group& group, int64_t time, int delay) {
@@ -438,6 +370,7 @@ class Core {
       wave.batches.clear();
       wave.rank = wave.simd->count++;
       wave.simd->waves[wave.rank] = &wave;
+      if constexpr (kObserved) job_.observer->launched(wave.slot, time, nth * job_.busy_cores);
       hold(wave, time + delay, Stall::Drain);
       resume(wave, time - 1);
     }

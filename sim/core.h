@@ -5,20 +5,13 @@
 #include <vector>
 
 #include "sim/decode.h"
+#include "sim/observer.h"
 #include "sim/overlap.h"
 #include "sim/path_plan.h"
+#include "sim/resource.h"
 #include "sim/stall.h"
 
 namespace bench_sched {
-
-// Told what each wave does, in the order of each wave's own time. Waves are numbered by their
-// slots.
-class Observer {
- public:
-  virtual ~Observer() = default;
-  virtual void stalled(int wave, Stall cause, int64_t cycles) = 0;
-  virtual void issued(int wave, int64_t time, InstId inst, LaneMask lanes) = 0;
-};
 
 struct CoreJob {
   // It runs `groups` groups, spread evenly over the `share` that it would get of the grid. Those
@@ -28,7 +21,7 @@ struct CoreJob {
   int busy_cores = 1;
   int resident = 1;          // Groups at once.
   int64_t shared_bytes = 0;  // Of all that can be resident.
-  // After so many instructions, waves end with their blocks.
+  // After so many instructions, waves end with their blocks, and no more groups begin.
   int64_t budget = INT64_MAX;
   const Overlaps* overlaps = nullptr;
   bool time_paths = false;
@@ -53,6 +46,7 @@ struct CoreRun {
   bool cut_short = false;
   IndexVector<BlockId, int64_t> visits;
   double least_memory_cycles = 0;
+  ResourceUses memory_uses;
   double path_us = 0;
 };
 

@@ -1,11 +1,15 @@
 #include "sim/lower_bound.h"
 
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 #include <vector>
 
 namespace bench_sched {
+namespace {
 
-double least_cycles(const PathPlan& plan, const DecodedProgram& program, const CoreRun& run) {
+ResourceUses find_uses(const PathPlan& plan, const DecodedProgram& program, const CoreRun& run,
+                       bool only_needed) {
   const Target& target = plan.target();
   double issues = 0;
   std::vector<double> port_cycles(program.ports.size());
@@ -13,16 +17,17 @@ double least_cycles(const PathPlan& plan, const DecodedProgram& program, const C
     for (const Decoded& record :
          absl::MakeSpan(program.records).subspan(program.first[block], program.size(block))) {
       // What the allocator added, and the moves of a copy, another order might spare.
-      if (!plan.slice().first_access.has(record.inst) ||
-          program.code[record.inst].opcode == Opcode::Copy)
+      if (only_needed && (!plan.slice().first_access.has(record.inst) ||
+                          program.code[record.inst].opcode == Opcode::Copy))
         continue;
       issues += double(run.visits[block]);
       port_cycles[record.port] += double(run.visits[block]) * record.interval;
     }
   }
 
-  double least = std::max({run.least_memory_cycles, issues / target.simds,
-                           issues * target.issue_interval / target.wave_slots});
+  ResourceUses uses = {
+      {"issue port",
+       std::max(issues / target.simds, issues * target.issue_interval / target.wave_slots)}};
   // A set of units must do all the work that no other unit can.
   for (const Port& port : absl::MakeSpan(program.ports).subspan(1)) {
     double cycles = 0;
@@ -33,9 +38,24 @@ double least_cycles(const PathPlan& plan, const DecodedProgram& program, const C
     }
     int units = 0;
     for (const int unit : port.units) units += target.units[unit].shared ? 1 : target.simds;
-    least = std::max(least, cycles / units);
+    const auto name = [&](std::string* text, int unit) { *text += target.units[unit].name; };
+    uses.push_back({absl::StrJoin(port.units, "+", name) + " unit", cycles / units});
+  }
+  return uses;
+}
+
+}  // namespace
+
+double least_cycles(const PathPlan& plan, const DecodedProgram& program, const CoreRun& run) {
+  double least = run.least_memory_cycles;
+  for (const ResourceUse& use : find_uses(plan, program, run, /*only_needed=*/true)) {
+    least = std::max(least, use.cycles);
   }
   return least;
+}
+
+ResourceUses unit_uses(const PathPlan& plan, const DecodedProgram& program, const CoreRun& run) {
+  return find_uses(plan, program, run, /*only_needed=*/false);
 }
 
 }  // namespace bench_sched

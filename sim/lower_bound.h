@@ -3,9 +3,13 @@
 #pragma once
 
 #include "sim/core.h"
+#include "sim/resource.h"
 
 namespace bench_sched {
 
 double least_cycles(const PathPlan& plan, const DecodedProgram& program, const CoreRun& run);
+
+// The issue slots, then each set of execution units, with all that the program ran.
+ResourceUses unit_uses(const PathPlan& plan, const DecodedProgram& program, const CoreRun& run);
 
 }  // namespace bench_sched

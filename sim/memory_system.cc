@@ -101,6 +101,7 @@ int64_t MemorySystem::beyond_l1(int64_t time, uint64_t tag, uint32_t sectors,
     load_store_.free_at = std::max(load_store_.free_at, static_cast<double>(slot));
   }
 
+  const int64_t sent = time;
   time = l2_port_.serve(time, kSectorCounts[sectors] * l2_cycles_,
                         mode != Mode::Load && !transfer.spill);
   Cache::Line& line = l2_.find(tag);
@@ -118,6 +119,7 @@ int64_t MemorySystem::beyond_l1(int64_t time, uint64_t tag, uint32_t sectors,
     line.dirty |= clean;
   }
   line.sectors |= sectors;
+  pending_cycles_ += done - sent;
   return slot = done;
 }
 
@@ -139,6 +141,15 @@ int64_t MemorySystem::idle_at() const {
   const double served = std::max({load_store_.free_at, banks_.free_at, sampler_.free_at,
                                   l2_port_.free_at, dram_port_.free_at});
   return std::max(idle_at_, static_cast<int64_t>(std::ceil(served)));
+}
+
+ResourceUses MemorySystem::uses() const {
+  return {{"load-store path", load_store_.worked},
+          {"shared memory", banks_.worked},
+          {"sampler", sampler_.worked},
+          {"L2", l2_port_.worked},
+          {"DRAM", dram_port_.worked},
+          {"L1 miss queue", double(pending_cycles_) / double(pending_.size()), /*is_queue=*/true}};
 }
 
 double MemorySystem::least_cycles() const {

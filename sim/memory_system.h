@@ -10,6 +10,7 @@
 
 #include "sim/cache.h"
 #include "sim/coalesce.h"
+#include "sim/resource.h"
 #include "targets/target.h"
 
 namespace bench_sched {
@@ -49,14 +50,18 @@ class MemorySystem {
   int64_t idle_at() const;
   // The time that the busiest part would need for the same accesses, in any order, without spills.
   double least_cycles() const;
+  // What each part really did.
+  ResourceUses uses() const;
 
  private:
   // Serves one thing after another.
   struct Server {
     double free_at = 0;
+    double worked = 0;
     double needed = 0;  // Of its work, what no order could spare.
     // Returns when it starts.
     int64_t serve(int64_t time, double cycles, bool is_needed = true) {
+      worked += cycles;
       needed += is_needed ? cycles : 0;
       const double start = std::max(free_at, static_cast<double>(time));
       free_at = start + cycles;
@@ -82,6 +87,7 @@ class MemorySystem {
   Server dram_port_;
   std::vector<int64_t> pending_;  // A ring: when each of the last requests beyond L1 is done.
   size_t next_pending_ = 0;
+  int64_t pending_cycles_ = 0;  // Of all requests together.
   int64_t idle_at_ = 0;
   // By line, the sectors that have been read from DRAM, and above them those written to it.
   absl::flat_hash_map<uint64_t, uint16_t> moved_;

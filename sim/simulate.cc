@@ -1,7 +1,5 @@
 #include "sim/simulate.h"
 
-#include <absl/strings/str_format.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -64,6 +62,18 @@ Work survey_work(const Kernel& kernel, const Target& target, const Launch& launc
 struct Cycles {
   double taken = 0;
   double least = 0;  // By any order.
+  ResourceUses uses;
+
+  void add(const Cycles& other, double times) {
+    taken += times * other.taken;
+    least += times * other.least;
+    uses.resize(other.uses.size());
+    for (size_t i = 0; i < uses.size(); ++i) {
+      const double before = uses[i].cycles;
+      uses[i] = other.uses[i];
+      uses[i].cycles = before + times * other.uses[i].cycles;
+    }
+  }
 };
 
 // Runs as much of a core's share of the grid as it takes to know its cycles.
@@ -72,10 +82,7 @@ class Runner {
   Runner(const Work& work, const Program& program, const SimulationOptions& options)
       : plan_(*work.plan), program_(program, plan_.slice(), plan_.target()), options_(options) {
     const Target& target = plan_.target();
-    const Footprint footprint = {
-        static_cast<int64_t>(plan_.launch().block.count()),
-        vector_footprint(target, program.registers), program.registers[RegFile::Uniform],
-        int64_t{program.code.shared_bytes} + plan_.launch().dynamic_shared};
+    const Footprint footprint = options.footprint.value_or(footprint_of(work, program));
     if (const absl::Status fits = check_fits(target, footprint); !fits.ok()) {
       fail(program.code.file.empty() ? program.code.name : program.code.file, ": ", fits.message());
     }
@@ -93,6 +100,7 @@ class Runner {
   Simulation run() {
     const double before = options_.timings ? thread_cpu_us() : 0;
     const Cycles launch = whole_launch();
+    result_.uses = launch.uses;
     result_.lower_bound = static_cast<int64_t>(launch.least);
     // A steady state that was not typical must not carry an estimate below the work that it holds.
     result_.cycles = std::max<int64_t>(std::llround(launch.taken), result_.lower_bound);
@@ -103,13 +111,28 @@ class Runner {
     return result;
   }
 
-  void observe_first_group(Observer& observer) const {
+  CoreRun run_alone(Observer& observer) const {
     CoreJob job = alone_;
     job.observer = &observer;
-    run_core(plan_, program_, job);
+    return run_core(plan_, program_, job);
+  }
+
+  CoreRun run_start(int64_t instructions, Observer& observer) const {
+    CoreJob job = whole_share();
+    job.budget = instructions;
+    job.observer = &observer;
+    return run_core(plan_, program_, job);
   }
 
  private:
+  CoreJob whole_share() const {
+    const auto groups = static_cast<int64_t>(plan_.launch().grid.count());
+    CoreJob job = alone_;
+    job.busy_cores = static_cast<int>(std::min<int64_t>(groups, plan_.target().cores));
+    job.groups = job.share = ceil_div(groups, job.busy_cores);
+    return job;
+  }
+
   CoreRun run_job(const CoreJob& job) {
     const CoreRun run = run_core(plan_, program_, job);
     result_.simulated += run.issued;
@@ -126,7 +149,10 @@ class Runner {
 
   // `run` stands for so many times its own work.
   Cycles scaled(const CoreRun& run, double times, double taken) const {
-    return {taken, times * least_cycles(plan_, program_, run)};
+    ResourceUses uses = unit_uses(plan_, program_, run);
+    uses.insert(uses.end(), run.memory_uses.begin(), run.memory_uses.end());
+    for (ResourceUse& use : uses) use.cycles *= times;
+    return {taken, times * least_cycles(plan_, program_, run), std::move(uses)};
   }
 
   // Groups that are all resident from the start.
@@ -141,10 +167,8 @@ class Runner {
   }
 
   Cycles whole_launch() {
-    const auto groups = static_cast<int64_t>(plan_.launch().grid.count());
-    CoreJob job = alone_;
-    job.busy_cores = static_cast<int>(std::min<int64_t>(groups, plan_.target().cores));
-    job.groups = job.share = ceil_div(groups, job.busy_cores);
+    CoreJob job = whole_share();
+    job.observer = options_.observer;
     job.time_paths = options_.timings;
 
     // The last, partial round is kept, since it leaves the core partly empty.
@@ -167,9 +191,9 @@ class Runner {
          {std::pair<int64_t, int64_t>(rounds, job.resident), {1, rest}}) {
       if (count == 0 || size == 0) continue;
       job.groups = size;
-      const Cycles round = one_round(job);
-      sum.taken += double(count) * (round.taken + gap);
-      sum.least += double(count) * round.least;
+      Cycles round = one_round(job);
+      round.taken += gap;
+      sum.add(round, double(count));
     }
     return sum;
   }
@@ -182,40 +206,6 @@ class Runner {
   Simulation result_;
 };
 
-class TracePrinter : public Observer {
- public:
-  TracePrinter(const Program& program, int64_t limit) : program_(program), left_(limit) {}
-
-  void stalled(int wave, Stall cause, int64_t cycles) override {
-    if (wave == 0) waited_[cause] += cycles;
-  }
-
-  void issued(int wave, int64_t time, InstId inst, LaneMask lanes) override {
-    if (wave != 0 || left_ < 0) return;
-    if (left_-- == 0) {
-      text_ += "# The trace is cut short here.\n";
-      fail("");  // Nothing more is wanted of the run.
-    }
-    std::string waits;
-    for (const Stall stall : all_of_enum<Stall>()) {
-      if (waited_[stall] > 0)
-        absl::StrAppend(&waits, waits.empty() ? "" : ",", name_of(stall), "=", waited_[stall]);
-    }
-    waited_ = {};
-    absl::StrAppendFormat(&text_, "%8d  %08x  %-28s  %s\n", time, lanes,
-                          waits.empty() ? "-" : waits, to_string(program_, inst));
-  }
-
-  bool cut_short() const { return left_ < 0; }
-  std::string text() && { return std::move(text_); }
-
- private:
-  const Program& program_;
-  int64_t left_;
-  PerStall<int64_t> waited_;
-  std::string text_ = "#  cycle  lanes     waited for                    instruction\n";
-};
-
 }  // namespace
 
 absl::StatusOr<Work> prepare_work(const Kernel& kernel, const Target& target,
@@ -223,19 +213,27 @@ absl::StatusOr<Work> prepare_work(const Kernel& kernel, const Target& target,
   return catch_failure([&] { return survey_work(kernel, target, launch); });
 }
 
+Footprint footprint_of(const Work& work, const Program& program) {
+  const Launch& launch = work.plan->launch();
+  return {static_cast<int64_t>(launch.block.count()),
+          vector_footprint(work.plan->target(), program.registers),
+          program.registers[RegFile::Uniform],
+          int64_t{program.code.shared_bytes} + launch.dynamic_shared};
+}
+
 absl::StatusOr<Simulation> simulate(const Work& work, const Program& program,
                                     const SimulationOptions& options) {
   return catch_failure([&] { return Runner(work, program, options).run(); });
 }
 
-absl::StatusOr<std::string> trace_text(const Work& work, const Program& program, int64_t limit) {
-  TracePrinter printer(program, limit);
-  const auto ran = catch_failure([&] {
-    Runner(work, program, {}).observe_first_group(printer);
-    return true;
-  });
-  if (!ran.ok() && !printer.cut_short()) return ran.status();
-  return std::move(printer).text();
+absl::Status observe_group(const Work& work, const Program& program, Observer& observer) {
+  return catch_failure([&] { return Runner(work, program, {}).run_alone(observer); }).status();
+}
+
+absl::Status observe_start(const Work& work, const Program& program, int64_t instructions,
+                           Observer& observer) {
+  return catch_failure([&] { return Runner(work, program, {}).run_start(instructions, observer); })
+      .status();
 }
 
 }  // namespace bench_sched

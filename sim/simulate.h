@@ -3,11 +3,13 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "ir/launch.h"
 #include "ir/program.h"
+#include "sim/resource.h"
 #include "sim/stall.h"
 #include "targets/occupancy.h"
 
@@ -16,6 +18,7 @@ namespace bench_sched {
 // Covers the importers, the allocator and the simulator: raise it whenever their numbers change.
 inline constexpr int kModelVersion = 1;
 
+class Observer;
 class PathPlan;
 struct Overlap;
 
@@ -34,9 +37,14 @@ struct Work {
 // Fails if a wave does not end within kMaxWaveInstructions (sim/path.h).
 absl::StatusOr<Work> prepare_work(const Kernel& kernel, const Target& target, const Launch& launch);
 
+Footprint footprint_of(const Work& work, const Program& program);
+
 struct SimulationOptions {
   bool exact = false;    // Never extrapolate.
   bool timings = false;  // Measure path_us and simulate_us.
+  // Occupancy is as if a group needed this, for asking what more waves would gain.
+  std::optional<Footprint> footprint;
+  Observer* observer = nullptr;  // Of the instructions that `simulated` counts.
 };
 
 struct Simulation {
@@ -48,6 +56,7 @@ struct Simulation {
   // Over those: every cycle of every resident wave is an issue or one of the stalls.
   int64_t wave_cycles = 0;
   PerStall<int64_t> stalls;
+  ResourceUses uses;  // Over `cycles`. The first is the issue port.
   double path_us = 0;
   double simulate_us = 0;
 };
@@ -56,8 +65,11 @@ struct Simulation {
 absl::StatusOr<Simulation> simulate(const Work& work, const Program& program,
                                     const SimulationOptions& options = {});
 
-// What the first wave issues while its group is alone on a core: a line for each instruction, with
-// its cycle, its lanes and what it waited for. Ends after `limit` instructions, saying so.
-absl::StatusOr<std::string> trace_text(const Work& work, const Program& program, int64_t limit);
+// Runs the first group, alone on a core.
+absl::Status observe_group(const Work& work, const Program& program, Observer& observer);
+
+// Runs the first core's share of the grid, and winds it up after so many instructions.
+absl::Status observe_start(const Work& work, const Program& program, int64_t instructions,
+                           Observer& observer);
 
 }  // namespace bench_sched

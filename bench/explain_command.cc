@@ -1,0 +1,88 @@
+// `explain`: why a kernel runs as it does, or why two runs differ.
+#include "bench/command.h"
+#include "bench/explain.h"
+#include "bench/output.h"
+#include "support/text.h"
+
+namespace bench_sched {
+namespace {
+
+constexpr size_t kMostRuns = 2;
+
+absl::Status too_many(string_view what) {
+  return error("explain takes one run, or two to compare, but ", what);
+}
+
+// Two kernels of one file are compared only if --kernel asks for that.
+absl::Status check_choice(const Plan& plan, const std::vector<Outcome>& outcomes) {
+  const Result& first = outcomes.front().result;
+  const Result& last = outcomes.back().result;
+  const bool by_chance = first.kernel != last.kernel && plan.jobs.size() == 1 &&
+                         plan.jobs.front().requests.size() == 1 && !plan.kernel_filter;
+  if (outcomes.size() <= kMostRuns && !by_chance) return absl::OkStatus();
+  return too_many(absl::StrCat("these options choose ", outcomes.size(),
+                               "; --kernel picks a kernel, such as ", quoted(first.kernel)));
+}
+
+// With its folders, since two builds' files often have one name.
+const std::string& workload_of(const Outcome& outcome) {
+  const std::string& path = outcome.answer.file->name;
+  return path.empty() ? outcome.result.workload : path;
+}
+
+std::string report(const std::vector<Outcome>& outcomes, bool exact, Format format) {
+  const Subject a(outcomes.front(), exact);
+  if (outcomes.size() == 1) return render(a.explain(), format);
+  const Subject b(outcomes.back(), exact);
+  Difference difference = find_difference(a, b);
+  if (workload_of(outcomes.front()) != workload_of(outcomes.back())) {
+    for (size_t i = 0; i < kMostRuns; ++i) {
+      difference.labels[i] = absl::StrCat(workload_of(outcomes[i]), ": ", difference.labels[i]);
+    }
+  }
+  return render(a.explain(), b.explain(), difference, format);
+}
+
+absl::StatusOr<Exit> explain(const Arguments& arguments, Console& console) {
+  ASSIGN_OR_RETURN(const Output output, choose_output(arguments));
+  ASSIGN_OR_RETURN(const Plan plan, make_plan(arguments, "source", console));
+  RETURN_IF_ERROR(InputFiles(plan, arguments).check_output(output.path));
+  const size_t ways =
+      plan.contestants.size() * std::max<size_t>(plan.target_names.size(), 1) * plan.sweep.size();
+  if (ways > kMostRuns)
+    return too_many(absl::StrCat("the schedulers, targets and sweeps make ", ways));
+  if (ways * plan.jobs.size() > kMostRuns && !plan.kernel_filter) {
+    return too_many(
+        absl::StrCat("there are ", plan.jobs.size(), " workloads; name fewer, or give --kernel"));
+  }
+
+  // Nothing is simulated until the choice is known to be small enough.
+  const SimulationOptions options = {.exact = arguments.has("exact")};
+  ASSIGN_OR_RETURN(std::vector<Outcome> outcomes,
+                   run_plan(plan, {.exact = options.exact, .keep_answers = true}, console));
+  RETURN_IF_ERROR(check_choice(plan, outcomes));
+  if (!all_ok(outcomes)) return Exit::Trouble;
+  for (Outcome& outcome : outcomes) {
+    const Answer& answer = outcome.answer;
+    RETURN_IF_ERROR(measure(*answer.trial, answer.schedule, answer.contestant->post_ra, options,
+                            outcome.result));
+  }
+  ASSIGN_OR_RETURN(const std::string text,
+                   catch_failure([&] { return report(outcomes, options.exact, output.format); }));
+  RETURN_IF_ERROR(output.write(text, console));
+  return Exit::Ok;
+}
+
+}  // namespace
+
+Command explain_command() {
+  std::vector<Flag> flags = plan_flags();
+  flags.insert(flags.end(), {kExactFlag, kFormatFlag, kOutputFlag});
+  return {.name = "explain",
+          .usage = "--workload=W [--workload=W2] [--scheduler=A[,B]] [OPTION...]",
+          .summary = "Tells why a kernel runs as it does, or why two runs differ",
+          .flags = flags,
+          .run = explain};
+}
+
+}  // namespace bench_sched

@@ -1,0 +1,112 @@
+#include "sim/timeline.h"
+
+#include <absl/strings/str_format.h>
+
+#include <algorithm>
+
+#include "sim/observer.h"
+
+namespace bench_sched {
+namespace {
+
+class Recorder : public Observer {
+ public:
+  explicit Recorder(int64_t limit) : left_(limit) {}
+
+  void launched(int wave, int64_t time, uint64_t group) override {
+    if (wave >= std::ssize(slots_)) slots_.resize(wave + 1);
+    slots_[wave] = {history_.waves.size(), time};
+    history_.waves.push_back({wave, group});
+  }
+
+  void stalled(int wave, Stall cause, int64_t cycles, InstId awaited) override {
+    add(wave, {.cycles = cycles, .stall = cause, .inst = awaited});
+  }
+
+  void issued(int wave, int64_t time, InstId inst, LaneMask /*lanes*/) override {
+    if (left_-- == 0) history_.cut_at = time;
+    // A wave that was wound up early has no more to tell.
+    if (!inst.valid()) history_.cut_at = std::min(*history_.cut_at, time);
+    add(wave, {.cycles = 1, .inst = inst});
+  }
+
+  // Stalls are told when they begin, and SIMDs run ahead of each other, so some reach past the cut.
+  History finish() && {
+    const int64_t end = history_.cut_at.value_or(INT64_MAX);
+    for (WaveHistory& wave : history_.waves) {
+      std::erase_if(wave.activities, [&](const Activity& each) { return each.start >= end; });
+      for (Activity& each : wave.activities) each.cycles = std::min(each.cycles, end - each.start);
+    }
+    std::erase_if(history_.waves, [](const WaveHistory& wave) { return wave.activities.empty(); });
+    return std::move(history_);
+  }
+
+ private:
+  struct Slot {
+    size_t wave = 0;
+    int64_t time = 0;
+  };
+
+  void add(int wave, Activity activity) {
+    Slot& slot = slots_[wave];
+    activity.start = slot.time;
+    slot.time += activity.cycles;
+    if (activity.start >= history_.cut_at.value_or(INT64_MAX)) return;
+    history_.waves[slot.wave].activities.push_back(activity);
+  }
+
+  int64_t left_;
+  std::vector<Slot> slots_;
+  History history_;
+};
+
+class TracePrinter : public Observer {
+ public:
+  TracePrinter(const Program& program, int64_t limit) : program_(program), left_(limit) {}
+
+  void stalled(int wave, Stall cause, int64_t cycles, InstId /*awaited*/) override {
+    if (wave == 0) waited_[cause] += cycles;
+  }
+
+  void issued(int wave, int64_t time, InstId inst, LaneMask lanes) override {
+    if (wave != 0 || left_ < 0) return;
+    if (left_-- == 0) {
+      text_ += "# The trace is cut short here.\n";
+      fail("");  // Nothing more is wanted of the run.
+    }
+    std::string waits;
+    for (const Stall stall : all_of_enum<Stall>()) {
+      if (waited_[stall] > 0)
+        absl::StrAppend(&waits, waits.empty() ? "" : ",", name_of(stall), "=", waited_[stall]);
+    }
+    waited_ = {};
+    absl::StrAppendFormat(&text_, "%8d  %08x  %-28s  %s\n", time, lanes,
+                          waits.empty() ? "-" : waits, to_string(program_, inst));
+  }
+
+  bool cut_short() const { return left_ < 0; }
+  std::string text() && { return std::move(text_); }
+
+ private:
+  const Program& program_;
+  int64_t left_;
+  PerStall<int64_t> waited_;
+  std::string text_ = "#  cycle  lanes     waited for                    instruction\n";
+};
+
+}  // namespace
+
+absl::StatusOr<History> record_history(const Work& work, const Program& program, int64_t limit) {
+  Recorder recorder(limit);
+  RETURN_IF_ERROR(observe_start(work, program, 2 * limit, recorder));
+  return std::move(recorder).finish();
+}
+
+absl::StatusOr<std::string> trace_text(const Work& work, const Program& program, int64_t limit) {
+  TracePrinter printer(program, limit);
+  const absl::Status ran = observe_group(work, program, printer);
+  if (!ran.ok() && !printer.cut_short()) return ran;
+  return std::move(printer).text();
+}
+
+}  // namespace bench_sched
