@@ -35,8 +35,6 @@ Kind kind_of(string_view name) {
   return std::holds_alternative<int64_t>(cell) ? Kind::Whole : Kind::Real;
 }
 
-bool is_numeric(Kind kind) { return kind == Kind::Whole || kind == Kind::Real; }
-
 // Which mark stands before the decimals. The other one, if present, groups thousands.
 enum Mark : uint8_t { kNeither = 0, kPoint = 1, kComma = 2, kEither = kPoint | kComma };
 
@@ -128,9 +126,8 @@ void read_numbers(ResultFile& file, char separator) {
   std::map<size_t, Habits> columns;
   int file_marks = kNeither;
   for (size_t i = 0; i < file.header.size(); ++i) {
-    const Kind kind = kind_of(file.header[i]);
-    if (!is_numeric(kind)) continue;
-    columns[i] = {.kind = kind, .column_marks = proven_marks(file, i), .separator = separator};
+    if (!holds_numbers(file.header[i])) continue;
+    columns[i] = {kind_of(file.header[i]), proven_marks(file, i), kNeither, separator};
     file_marks |= columns[i].column_marks;
   }
   for (auto& [column, habits] : columns) habits.file_marks = file_marks;
@@ -270,6 +267,11 @@ CsvColumn ResultFile::column(string_view column_name) const {
 
 std::string ResultFile::place_of(const ResultRow& row) const {
   return json ? absl::StrCat(name, ": row ", row.line) : place(name, row.line);
+}
+
+bool holds_numbers(string_view column_name) {
+  const Kind kind = kind_of(column_name);
+  return kind == Kind::Whole || kind == Kind::Real;
 }
 
 absl::StatusOr<ResultFile> parse_results(string_view text, string_view name) {

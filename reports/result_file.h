@@ -39,6 +39,9 @@ struct ResultFile {
   std::string place_of(const ResultRow& row) const;
 };
 
+// Whether this version writes numbers in the column.
+bool holds_numbers(string_view column_name);
+
 // CSV or JSON, whichever the text is. Fails on a malformed row, no rows, or a later format.
 absl::StatusOr<ResultFile> parse_results(string_view text, string_view name);
 absl::StatusOr<ResultFile> read_results(const std::filesystem::path& path);

@@ -4,14 +4,17 @@
 
 namespace bench_sched {
 
+RowKey without(RowKey key, KeyColumns columns) {
+  for (size_t i = 0; i < key.size(); ++i) {
+    if (columns[i]) key[i].clear();
+  }
+  return key;
+}
+
 absl::StatusOr<RowIndex> index_rows(const ResultFile& file, KeyColumns ignored) {
   RowIndex index;
   for (const ResultRow& row : file.rows) {
-    RowKey key;
-    for (size_t i = 0; i < key.size(); ++i) {
-      if (!ignored[i]) key[i] = row.key[i];
-    }
-    const auto [entry, fresh] = index.try_emplace(std::move(key), &row);
+    const auto [entry, fresh] = index.try_emplace(without(row.key, ignored), &row);
     if (fresh) continue;
     const ResultRow& first = *entry->second;
     std::string hint;

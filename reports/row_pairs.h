@@ -12,6 +12,9 @@ namespace bench_sched {
 
 using KeyColumns = std::bitset<kKeyColumns.size()>;
 
+// With those columns empty.
+RowKey without(RowKey key, KeyColumns columns);
+
 // A file's rows in the order of their keys, so that the file's own order decides nothing.
 using RowIndex = std::map<RowKey, const ResultRow*>;
 
