@@ -56,8 +56,9 @@ TEST(OccupancyCommand, KnowsAmdsLimits) {
     words.insert(words.begin(), {"occupancy", "--block=256"});
     return invoke_csv(words).number("waves_per_simd");
   };
-  // A SIMD has 800 scalar registers, and a lane 1024 vector registers in wave32 but 512 in wave64.
-  EXPECT_EQ(waves({"--target=gfx900", "--registers=24", "--uniform-registers=100"}), 8);
+  // A SIMD has 800 scalar registers, given out in 16s. A lane has 1024 vector registers in wave32,
+  // but 512 in wave64.
+  EXPECT_EQ(waves({"--target=gfx900", "--registers=24", "--uniform-registers=100"}), 7);
   EXPECT_EQ(waves({"--target=gfx1030", "--registers=128"}), 8);
   EXPECT_EQ(waves({"--target=gfx1030", "--registers=128", "--wave-size=64"}), 4);
   // Five waves for each SIMD would be two and a half groups, which only LLVM counts.

@@ -247,7 +247,7 @@ TEST_F(Running, TheTableShowsASweepsCliff) {
   EXPECT_THAT(invoke({"--workload=random:live=100:loops=0:branches=0:instructions=200", "--grid=2",
                       "--scheduler=source", "--max-registers=200,40"})
                   .out,
-              ::testing::ContainsRegex("max_registers=40 .* waves [0-9]+ to 32, spills begin\n"));
+              ::testing::ContainsRegex("max_registers=40 .* waves 16 to [0-9]+, spills begin\n"));
 }
 
 TEST_F(Running, SchedulingAfterAllocationIsPartOfTheKey) {
