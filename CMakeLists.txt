@@ -45,6 +45,7 @@ endforeach()
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)
+  include(cmake/examples.cmake)
 endif()
 
 include(cmake/package.cmake)

@@ -23,7 +23,7 @@ constexpr int kRead = 0;
 constexpr int kWrite = 1;
 // How often to look whether it has ended. Its pipes do not tell, as its children may hold them.
 constexpr int kPollMilliseconds = 2;
-constexpr std::chrono::seconds kTimeToLeave{1};
+constexpr ProcessLimits kLeaving = {std::chrono::seconds(1), 1 << 20};  // Once its input is closed.
 
 void close_end(int& descriptor) {
   if (descriptor >= 0) close(std::exchange(descriptor, -1));
@@ -68,7 +68,7 @@ absl::StatusOr<std::unique_ptr<Process>> Process::start(CommandWords command) {
 }
 
 Process::~Process() {
-  if (pid_ != 0) exchange(Until::Exit, {kTimeToLeave}).IgnoreError();
+  if (pid_ != 0) exchange(Until::Exit, kLeaving).IgnoreError();
   for (auto& ends : pipes_) std::ranges::for_each(ends, close_end);
 }
 
