@@ -92,7 +92,7 @@ OrderSearch::Outcome OrderSearch::find(Nodes& found) {
   Nodes order;
   std::vector<Prefix> path;
   for (int64_t clock = 0; order.size() < graph_.size();) {
-    if (!spend()) return Outcome::OutOfBudget;
+    if (!path.empty() && !spend()) return Outcome::OutOfBudget;
     path.push_back({{clock}});
     bool is_known = !examine(path.back());
     while (path.back().choices.empty()) {
@@ -128,13 +128,14 @@ bool OrderSearch::examine(Prefix& prefix) {
   rest_.clear();
   for (const NodeId node : placed_.ids()) {
     if (placed_[node]) continue;
-    int64_t earliest[2] = {legacy.clock, 0};  // For all that the rest says, and the placed nodes.
+    int64_t after_placed = 0;
+    int64_t after_rest = legacy.clock;
     for (const Edge& edge : graph_.predecessors(node)) {
-      int64_t& time = earliest[placed_[edge.node] ? 1 : 0];
+      int64_t& time = placed_[edge.node] ? after_placed : after_rest;
       time = std::max(time, times_[edge.node] + wait(edge.node, edge));
     }
-    if (earliest[1] > earliest[0]) legacy.pending.push_back({node, earliest[1]});
-    times_[node] = std::max(earliest[0], earliest[1]);
+    if (after_placed > after_rest) legacy.pending.push_back({node, after_placed});
+    times_[node] = std::max(after_placed, after_rest);
     if (times_[node] + tails_[node] > most_length_) return false;
     rest_.push_back({node, times_[node]});
   }

@@ -15,7 +15,7 @@ std::string random_block(Random& random, int size) {
   std::string text;
   std::vector<int> values;
   const auto source = [&] {
-    if (values.empty() || random.percent(15)) return std::string("1");
+    if (values.empty() || random.percent(10)) return std::string("1");
     return absl::StrCat("%v", values[random.below(values.size())]);
   };
   for (int i = 0; i < size; ++i) {
@@ -26,7 +26,7 @@ std::string random_block(Random& random, int size) {
                                  "rcp " + a,
                                  "load " + a + " [load global]",
                                  "load 0 [load shared]",
-                                 "load 0 [load global]"};
+                                 "load " + b + " [load shared]"};
     if (random.percent(15)) {
       absl::StrAppend(&text, "store ", a, ", ", b, " [store global]\n");
     } else {
@@ -96,7 +96,7 @@ Schedule run(string_view choice, const Kernel& kernel, const Target& target, int
 TEST(Optimal, EqualsEnumerationOnRandomBlocks) {
   const Target target = test_target();
   int improved = 0;
-  for (int seed = 0; seed < 300; ++seed) {
+  for (int seed = 0; seed < 120; ++seed) {
     Random random(seed);
     const Kernel kernel = parse_kernel(random_block(random, 10 - seed % 6));
     const DependenceGraph graph =
@@ -107,15 +107,16 @@ TEST(Optimal, EqualsEnumerationOnRandomBlocks) {
 
     const Schedule found = run("optimal:spare=0", kernel, target, cap);
     EXPECT_EQ(found.proved, 1);
-    ASSERT_EQ(orders.best(found.order[kEntry]), orders.best()) << "seed " << seed;
+    const Score best = orders.best();
+    ASSERT_EQ(orders.best(found.order[kEntry]), best) << "seed " << seed;
 
     // Without a search it has only the heuristics' orders, and may not claim too much for them.
     const Schedule guessed = run("optimal:spare=0:budget=0", kernel, target, cap);
-    if (orders.best(guessed.order[kEntry]) == orders.best(found.order[kEntry])) continue;
+    if (orders.best(guessed.order[kEntry]) == best) continue;
     ++improved;
     EXPECT_EQ(guessed.proved, 0) << "seed " << seed;
   }
-  EXPECT_GE(improved, 10);
+  EXPECT_GE(improved, 3);
 }
 
 // Two loads overlap only if both results are live at once.

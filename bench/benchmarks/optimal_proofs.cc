@@ -1,0 +1,60 @@
+// The share of regions that `optimal` proves within its default budget, by their size.
+// BENCH_SCHED_CORPUS names the workload: a folder, a file or a built-in one.
+#include <benchmark/benchmark.h>
+
+#include <cstdlib>
+
+#include "bench/pipeline.h"
+#include "schedulers/optimal.h"
+#include "targets/loader.h"
+#include "workloads/workload.h"
+
+namespace bench_sched {
+namespace {
+
+absl::StatusOr<Optimum> optimize(const ImportedKernel& imported, const Options& options) {
+  ASSIGN_OR_RETURN(Kernel kernel, absl::StatusOr<Kernel>(imported.kernel));
+  ASSIGN_OR_RETURN(const Target target,
+                   load_target(kernel.dialect.empty() ? "sm_86" : kernel.architecture, {},
+                               kernel.declared.wave_size));
+  Trial trial;
+  RETURN_IF_ERROR(trial.prepare(std::move(kernel), target, {}, std::nullopt));
+  return find_optimum({trial.kernel, target, trial.register_cap,
+                       static_cast<int64_t>(trial.launch.block.count()), trial.kernel.shared_bytes},
+                      options);
+}
+
+absl::Status count_proofs(benchmark::UserCounters& counters) {
+  const char* corpus = std::getenv("BENCH_SCHED_CORPUS");
+  ASSIGN_OR_RETURN(const auto workloads, find_workloads(corpus != nullptr ? corpus : "gemm"));
+  ASSIGN_OR_RETURN(const auto chosen, choose_schedulers("optimal"));
+  for (const Workload& workload : workloads) {
+    ASSIGN_OR_RETURN(const auto kernels, read_workload(workload));
+    for (const ImportedKernel& kernel : kernels) {
+      const absl::StatusOr<Optimum> optimum = optimize(kernel, chosen.front().options);
+      ++counters[optimum.ok() ? "kernels" : "kernels_failed"].value;
+      if (!optimum.ok()) continue;
+      for (const auto [size, proved] : optimum->regions) {
+        const std::string sizes = size <= 10    ? "2_to_10"
+                                  : size <= 50  ? "11_to_50"
+                                  : size <= 300 ? "51_to_300"
+                                                : "larger";
+        ++counters["regions_" + sizes].value;
+        counters["proved_" + sizes].value += proved;
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+void optimal_proofs(benchmark::State& state) {
+  while (state.KeepRunning()) {
+    const absl::Status status = count_proofs(state.counters);
+    if (!status.ok()) state.SkipWithError(std::string(status.message()).c_str());
+  }
+}
+
+BENCHMARK(optimal_proofs)->Unit(benchmark::kSecond)->Iterations(1);
+
+}  // namespace
+}  // namespace bench_sched
