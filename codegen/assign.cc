@@ -361,6 +361,7 @@ class Assigner {
 
 void assign_registers(Draft& draft, RegFile file, const Plan& plan, int limit) {
   Assigner(draft, file, plan, limit).run();
+  draft.changed();
 }
 
 }  // namespace bench_sched::codegen

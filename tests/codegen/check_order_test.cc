@@ -95,6 +95,39 @@ TEST(CheckOrder, AllowsWhatKeepsTheMeaning) {
   EXPECT_TRUE(may_swap("%v.y = shuffle_xor %v.p, 1", "%v.x = iadd %v.p, 1"));
 }
 
+TEST(CheckOrder, LetsAccessesPassOnlyIfOneAvoidsTheOthersScope) {
+  EXPECT_TRUE(may_swap(store("global scopes=1"), load("global avoids=3")));
+  EXPECT_TRUE(may_swap(store("global avoids=2"), load("global scopes=2")));
+  EXPECT_FALSE(may_swap(store("global scopes=1"), load("global scopes=4 avoids=2")));
+  EXPECT_TRUE(may_swap(store("global scopes=1"), load("global scopes=1 offset=4")));
+}
+
+TEST(CheckOrder, KeepsBoundariesAndBundles) {
+  const std::string sum = "%v.x = iadd %v.p, 1";
+  EXPECT_FALSE(may_swap("marker.boundary", sum));
+  EXPECT_FALSE(may_swap(sum, "marker.holds_int"));
+  EXPECT_TRUE(may_swap(sum, "marker.holds_fp32"));
+  EXPECT_TRUE(may_swap("marker.holds_int", load("global")));
+  const Kernel kernel = parse_kernel("%v0 = mov 0\n%v1 = mov 1\n%v2 = mov.glued 2\nexit");
+  EXPECT_EQ(verdict(kernel, {1, 2, 0}), "ok");
+  EXPECT_THAT(verdict(kernel, {1, 0, 2}), HasSubstr("in their bundle"));
+}
+
+TEST(CheckOrder, KeepsReadsOfStateAndWhatMaskedOffLanesHold) {
+  const Kernel kernel = parse_kernel(R"(
+      %s.all:r0, %s.carry:r2 = input
+      %v.a:h0 = other_int %s.carry, %s.all
+      %v.b:h0 = other_int %s.all
+      %s.dead:r2 = other_scalar
+      %s.some:r0 = other_scalar
+      %v.c:h0 = other_int %s.some
+      exit %v.c)");
+  EXPECT_EQ(verdict(kernel, {0, 1, 3, 2}), "ok");
+  EXPECT_THAT(verdict(kernel, {0, 3, 1, 2}), HasSubstr("overwrites the home"));
+  EXPECT_THAT(verdict(kernel, {0, 1, 4, 3, 2}), HasSubstr("overwrites the home"));
+  EXPECT_THAT(verdict(kernel, {0, 2, 1}), HasSubstr("overwrites the home"));
+}
+
 bool conflict(const Instruction& first, const Instruction& second) {
   const MemoryAccess& a = first.accesses[0];
   const MemoryAccess& b = second.accesses[0];
