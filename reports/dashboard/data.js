@@ -1,0 +1,137 @@
+// The runs that dashboard.cc wrote into the page. A revision is a position in REVISIONS.
+'use strict';
+
+const DATA = JSON.parse(document.getElementById('runs').textContent);
+const REVISIONS = DATA.revisions;
+
+// Counts that are often zero have no geometric mean, so they are summed.
+const METRICS = [
+  {name: 'cycles'},
+  {name: 'latency'},
+  {name: 'waves', higherIsBetter: true},
+  {name: 'registers'},
+  {name: 'uniform_registers', summed: true},
+  {name: 'peak_live'},
+  {name: 'spills', summed: true},
+  {name: 'fills', summed: true},
+  {name: 'executed_spills', summed: true},
+  {name: 'executed_fills', summed: true},
+  {name: 'register_spills', summed: true},
+  {name: 'instructions'},
+  {name: 'executed'},
+  {name: 'llc_registers'},
+  {name: 'llc_spills', summed: true},
+  {name: 'llc_waves', higherIsBetter: true},
+  {name: 'schedule_us', summed: true},
+].filter(({name}) => name === 'cycles' || DATA.tracks[name].series.some((tokens) => tokens.length));
+
+// See Track in dashboard.cc. Where there is no value, the result has NaN.
+function decodeTrack(tokens, scale) {
+  const values = new Float64Array(REVISIONS.length);
+  let base = 0;
+  let value = NaN;
+  let next = 0;
+  for (const token of tokens) {
+    if (Array.isArray(token)) {
+      values.fill(value, next, next += token[0]);
+    } else {
+      value = token === null ? NaN : (base += token) / scale;
+      values[next++] = value;
+    }
+  }
+  return values.fill(value, next);
+}
+
+// The rows of one key, over all revisions.
+class Series {
+  constructor({key, details}, index) {
+    [this.workload, this.kernel, this.target, this.scheduler, this.variant] = key;
+    this.details = details;
+    this.index = index;
+    this.decoded = new Map();
+  }
+
+  track(column) {
+    if (!this.decoded.has(column)) {
+      const {series, scale} = DATA.tracks[column];
+      this.decoded.set(column, decodeTrack(series[this.index], scale || 1));
+    }
+    return this.decoded.get(column);
+  }
+
+  value(column, revision) { return this.track(column)[revision]; }
+  present(revision) { return !Number.isNaN(this.value('message', revision)); }
+  ok(revision) { return this.value('message', revision) === 0; }
+  message(revision) { return DATA.texts[this.value('message', revision)]; }
+
+  // Only the last revision on each branch has these.
+  detail(revision) { return DATA.details[this.details[revision]]; }
+}
+
+// A kernel on a target, under every scheduler.
+class Launch {
+  constructor({workload, kernel, target}, words) {
+    Object.assign(this, {workload, kernel, target, variant: words.join(' '), series: []});
+    // Launches meet in a league if they share a target and a point of a sweep.
+    const swept = words.filter((word) => /^(max_registers|\w+\.[\w.]+)=/.test(word));
+    this.group = [target, ...swept].join(' ');
+    const uncapped = words.filter((word) => !word.startsWith('max_registers='));
+    this.family = JSON.stringify([workload, kernel, target, uncapped]);
+    this.name = kernel || workload;
+    this.searched = [workload, kernel, target, this.variant].join(' ').toLowerCase();
+  }
+
+  under(scheduler, revision) {
+    return this.series.find((one) => one.scheduler === scheduler && one.present(revision));
+  }
+
+  value(scheduler, column, revision) {
+    const series = this.under(scheduler, revision);
+    return series ? series.value(column, revision) : NaN;
+  }
+
+  // The last of these revisions that has it, or undefined.
+  lastSeen(revisions) {
+    return revisions.findLast((revision) => this.series.some((one) => one.present(revision)));
+  }
+}
+
+const distinct = (values) => [...new Set(values)];
+
+// A variant repeats the swept options of its scheduler, which do not make another launch.
+function findLaunches(allSeries) {
+  const optionKey = (scheduler, setting) => `${scheduler.split(':')[0]}:${setting.split('=')[0]}`;
+  const options = new Set(distinct(allSeries.map((series) => series.scheduler)).flatMap(
+    (scheduler) => scheduler.split(':').slice(1).map((setting) => optionKey(scheduler, setting))));
+  const launches = new Map();
+  for (const series of allSeries) {
+    const words = series.variant.split(' ').filter(
+      (word) => !word.includes('=') || !options.has(optionKey(series.scheduler, word)));
+    const key = JSON.stringify([series.workload, series.kernel, series.target, words.join(' ')]);
+    if (!launches.has(key)) launches.set(key, new Launch(series, words));
+    series.launch = launches.get(key);
+    series.launch.series.push(series);
+  }
+  return [...launches.values()];
+}
+
+const SERIES = DATA.series.map((entry, index) => new Series(entry, index));
+const LAUNCHES = findLaunches(SERIES);
+const SCHEDULERS = distinct(SERIES.map((series) => series.scheduler));
+
+const revisionsOn = (branch) => [...REVISIONS.keys()].filter((i) => REVISIONS[i].branch === branch);
+
+// The one with the most runs first.
+const BRANCHES = distinct(REVISIONS.map((revision) => revision.branch))
+  .sort((a, b) => revisionsOn(b).length - revisionsOn(a).length);
+
+// In the order of the results.
+function schedulersAt(revision, launches = LAUNCHES) {
+  const series = launches.flatMap((launch) => launch.series);
+  return distinct(series.filter((one) => one.present(revision)).map((one) => one.scheduler));
+}
+
+function matching(launches, search) {
+  const words = search.toLowerCase().split(/\s+/);
+  return launches.filter((launch) => words.every((word) => launch.searched.includes(word)));
+}

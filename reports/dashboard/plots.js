@@ -1,0 +1,135 @@
+// The charts. Schedulers differ in their dashes and markers as well as in colour.
+'use strict';
+
+const MARKERS = ['circle', 'triangle', 'rect', 'rectRot', 'star', 'crossRot', 'cross'];
+const DASHES = [[], [7, 3], [2, 3], [9, 3, 2, 3]];
+const SERIES_COLOURS = 6;
+
+const themed = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+
+function schedulerStyle(scheduler) {
+  const index = SCHEDULERS.indexOf(scheduler);
+  const colour = themed(`series${index % SERIES_COLOURS}`);
+  return {
+    label: scheduler,
+    borderColor: colour,
+    backgroundColor: colour,
+    borderWidth: 2,
+    borderDash: DASHES[index % DASHES.length],
+    pointStyle: MARKERS[index % MARKERS.length],
+  };
+}
+
+function axis(title, options) {
+  const grid = {color: themed('rule'), borderColor: themed('rule')};
+  return {title: {display: Boolean(title), text: title}, grid, ...options};
+}
+
+function plot(description, config) {
+  Chart.defaults.color = themed('quiet');
+  Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
+  Chart.defaults.plugins.legend.labels.usePointStyle = true;
+  Object.assign(config.options, {animation: false, maintainAspectRatio: false, locale: 'en-US'});
+  const canvas = el('canvas', {role: 'img', ariaLabel: description});
+  // A chart takes its size from the page, so it waits until the view is there.
+  queueMicrotask(() => canvas.isConnected && new Chart(canvas, config));
+  return el('div', {className: 'plot'}, canvas);
+}
+
+function destroyPlots() {
+  for (const chart of Object.values(Chart.instances)) chart.destroy();
+}
+
+// Draws a labelled line before each of these positions on the x axis.
+function modelMarks(positions) {
+  const label = 'model changed';
+  const afterDatasetsDraw = ({ctx, chartArea, scales}) => {
+    ctx.save();
+    ctx.strokeStyle = ctx.fillStyle = themed('text');
+    ctx.font = `12px ${Chart.defaults.font.family}`;
+    ctx.textAlign = 'right';
+    ctx.setLineDash([4, 4]);
+    let labelled = -Infinity;
+    for (const position of positions) {
+      const x = (scales.x.getPixelForValue(position - 1) + scales.x.getPixelForValue(position)) / 2;
+      ctx.stroke(new Path2D(`M ${x} ${chartArea.top} V ${chartArea.bottom}`));
+      if (x - ctx.measureText(label).width < labelled + 8) continue;
+      ctx.fillText(label, x - 4, chartArea.top + 14);
+      labelled = x;
+    }
+    ctx.restore();
+  };
+  return {id: 'modelMarks', afterDatasetsDraw};
+}
+
+// `trends` has one for each scheduler, whose `field` is drawn. Its steps get markers.
+function historyPlot(title, revisions, trends, field) {
+  const remodelled = new Set(trends.flatMap(
+    ({steps}) => steps.filter((step) => step.causes.includes('model')).map((step) => step.to)));
+  const datasets = trends.map((trend) => {
+    const stepped = new Set(trend.steps.map((step) => step.to));
+    const pointRadius = revisions.map((revision) => (stepped.has(revision) ? 5 : 1));
+    return {...schedulerStyle(trend.scheduler), data: trend[field], pointRadius};
+  });
+  const tooltipTitle = ([{dataIndex}]) => {
+    const {name, date} = REVISIONS[revisions[dataIndex]];
+    return [name, date, ...remodelled.has(revisions[dataIndex]) ? ['model changed'] : []];
+  };
+  const onClick = (event, [point]) => {
+    if (point && point.index > 0) {
+      location.hash = compareLink('', revisions[point.index - 1], revisions[point.index]).hash;
+    }
+  };
+  return plot(title, {
+    type: 'line',
+    data: {labels: revisions.map(revisionText), datasets},
+    options: {
+      interaction: {mode: 'index', intersect: false},
+      onClick,
+      scales: {x: axis('', {ticks: {maxRotation: 0, autoSkipPadding: 24}}), y: axis(title, {grace: '8%'})},
+      plugins: {tooltip: {usePointStyle: true, callbacks: {title: tooltipTitle}}},
+    },
+    plugins: [modelMarks([...revisions.keys()].filter((i) => remodelled.has(revisions[i])))],
+  });
+}
+
+// A point has `scheduler`, `variant`, `registers` and `cycles`; a step is [most registers, waves].
+function registerPlot(points, steps) {
+  const registers = points.map((point) => point.registers);
+  const min = Math.max(0, 8 * Math.floor(Math.min(...registers) / 8) - 8);
+  const max = 8 * Math.ceil(Math.max(...registers) / 8) + 8;
+  const datasets = distinct(points.map((point) => point.scheduler)).map((scheduler) => ({
+    ...schedulerStyle(scheduler),
+    data: points.filter((point) => point.scheduler === scheduler)
+      .map(({registers: x, cycles: y, variant}) => ({x, y, variant})).sort((a, b) => a.x - b.x),
+    showLine: true,
+    pointRadius: 6,
+    pointHoverRadius: 8,
+  }));
+  datasets.push({
+    label: 'waves',
+    yAxisID: 'waves',
+    data: steps.flatMap(([x, y], i) => [{x: i > 0 ? steps[i - 1][0] + 0.5 : 0, y}, {x: x + 0.5, y}]),
+    showLine: true,
+    fill: 'start',
+    borderColor: themed('quiet'),
+    backgroundColor: themed('shade'),
+    borderWidth: 1,
+    pointStyle: 'rect',
+    pointRadius: 0,
+    pointHitRadius: 0,
+  });
+  const label = ({dataset, raw}) => `${dataset.label} ${raw.variant}: ${numberText(raw.y)} cycles, ${raw.x} registers`;
+  return plot('cycles against registers', {
+    type: 'scatter',
+    data: {datasets},
+    options: {
+      scales: {
+        x: axis('registers', {min, max, ticks: {stepSize: 8}}),
+        y: axis('cycles', {grace: '10%'}),
+        waves: axis('waves on a core', {position: 'right', min: 0, grid: {display: false}, ticks: {stepSize: 8}}),
+      },
+      plugins: {tooltip: {filter: ({raw}) => 'variant' in raw, callbacks: {label}}},
+    },
+  });
+}
