@@ -21,15 +21,19 @@ std::string number_text(double number) {
   return absl::StrFormat("%.*f", number < 1 ? 6 : 2, number);
 }
 
-std::string percent_text(double share) {
-  return share != 0 && std::abs(share) < 1e-4 ? "<.01%" : absl::StrFormat("%.2f%%", 100 * share);
+// shader-db writes no plus, and scripts read its lines.
+enum class Plus : bool { Omitted, Shown };
+
+std::string percent_text(double share, Plus plus = Plus::Omitted) {
+  if (share != 0 && std::abs(share) < 1e-4) return "<.01%";
+  return absl::StrFormat("%s%.2f%%", plus == Plus::Shown && share > 0 ? "+" : "", 100 * share);
 }
 
 // "100 -> 90 (-10.00%)".
-std::string before_and_after(const Change& change) {
+std::string before_and_after(const Change& change, Plus plus = Plus::Omitted) {
   std::string text = absl::StrCat(number_text(change.before), " -> ", number_text(change.after));
   if (const std::optional<double> share = change.relative(); share && change.after != 0) {
-    absl::StrAppend(&text, " (", percent_text(*share), ")");
+    absl::StrAppend(&text, " (", percent_text(*share, plus), ")");
   }
   return text;
 }
@@ -125,7 +129,7 @@ class Lister {
     if (changes.empty()) return;
     Listing& listing = listings.emplace_back(Listing{std::move(title), changes.size()});
     for (const Change& change : changes.subspan(0, length)) {
-      listing.entries.push_back({before_and_after(change), name(*change.rows.after)});
+      listing.entries.push_back({before_and_after(change, Plus::Shown), name(*change.rows.after)});
     }
   }
 
@@ -250,17 +254,18 @@ void append_markdown(const std::vector<Listing>& listings, std::string& text) {
 
 void append_markdown_row(const MetricChange& summary, std::string& text) {
   const bool changed = summary.verdict != Verdict::Unchanged;
-  std::vector<std::string> cells = {summary.metric, before_and_after(summary.total),
-                                    changed ? before_and_after(summary.affected) : "",
+  std::vector<std::string> cells = {summary.metric, before_and_after(summary.total, Plus::Shown),
+                                    changed ? before_and_after(summary.affected, Plus::Shown) : "",
                                     absl::StrCat(summary.helped.changes.size()),
                                     absl::StrCat(summary.hurt.changes.size())};
   std::string geomean;
   std::string interval;
   std::string verdict = changed ? "" : "unchanged";
   if (changed && has_statistics(summary)) {
-    if (summary.geomean) geomean = percent_text(*summary.geomean - 1);
+    if (summary.geomean) geomean = percent_text(*summary.geomean - 1, Plus::Shown);
     if (const std::optional<Interval>& share = summary.relative_interval) {
-      interval = percent_text(share->low) + " to " + percent_text(share->high);
+      interval =
+          percent_text(share->low, Plus::Shown) + " to " + percent_text(share->high, Plus::Shown);
     }
     verdict = summary.verdict == Verdict::TooFew ? "too few changes" : "inconclusive";
     if (summary.verdict == Verdict::Helped) verdict = "**helped**";

@@ -220,7 +220,7 @@ std::string to_lnt(const Source& source) {
   }
   const ExportOptions& options = source.options();
   Json run = {{"llvm_project_revision", options.revision}};
-  if (!options.date.empty()) run["start_time"] = run["end_time"] = options.date;
+  if (!options.date.empty()) run.update({{"start_time", options.date}, {"end_time", options.date}});
   return json_text({{"format_version", "2"},
                     {"machine", {{"name", options.machine}}},
                     {"run", std::move(run)},

@@ -3,9 +3,6 @@
 #include <absl/algorithm/container.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
-#include <absl/strings/str_replace.h>
-#include <absl/strings/str_split.h>
-#include <absl/strings/strip.h>
 
 #include <cmath>
 #include <map>
@@ -13,6 +10,7 @@
 
 #include "reports/result.h"
 #include "support/file.h"
+#include "support/spreadsheet_number.h"
 #include "support/text.h"
 
 namespace bench_sched {
@@ -35,32 +33,8 @@ Kind kind_of(string_view name) {
   return std::holds_alternative<int64_t>(cell) ? Kind::Whole : Kind::Real;
 }
 
-// Which mark stands before the decimals. The other one, if present, groups thousands.
-enum Mark : uint8_t { kNeither = 0, kPoint = 1, kComma = 2, kEither = kPoint | kComma };
-
-std::optional<double> read_number(string_view text, Mark mark) {
-  const double scale = absl::ConsumeSuffix(&text, "%") ? 100 : 1;
-  text = absl::StripTrailingAsciiWhitespace(text);
-  const char decimal = mark == kPoint ? '.' : ',';
-  const char* grouping = mark == kPoint ? "," : ".";
-  const string_view whole = text.substr(0, text.find(decimal));
-  const std::string spaced = absl::StrReplaceAll(
-      whole, {{grouping, " "}, {"'", " "}, {"\u2019", " "}, {"\u00a0", " "}, {"\u202f", " "}});
-  std::string plain;
-  for (const string_view group : absl::StrSplit(spaced, ' ')) {
-    const bool leads = group.data() == spaced.data();
-    if (group.size() == spaced.size()) {
-      plain = spaced;
-    } else if (leads ? !group.empty() && group.size() <= 3 && group[0] != '0' : group.size() == 3) {
-      absl::StrAppend(&plain, group);
-    } else {
-      return std::nullopt;
-    }
-  }
-  if (whole.size() < text.size()) absl::StrAppend(&plain, ".", text.substr(whole.size() + 1));
-  const std::optional<double> number = parse_real(plain);
-  return number ? std::optional(*number / scale) : std::nullopt;
-}
+// Decimal marks, as bits.
+enum Mark : uint8_t { kNeither = 0, kPoint = 1, kComma = 2 };
 
 // The marks that a column's cells prove: "0,5" and "1.234.567" do, but "1,234" does not.
 int proven_marks(const ResultFile& file, size_t column) {
@@ -68,8 +42,8 @@ int proven_marks(const ResultFile& file, size_t column) {
   for (const ResultRow& row : file.rows) {
     const string_view text = row.text(column);
     if (text.find_first_of(".,") == string_view::npos) continue;
-    const bool point = read_number(text, kPoint).has_value();
-    if (point != read_number(text, kComma).has_value()) marks |= point ? kPoint : kComma;
+    const auto [point, comma] = read_spreadsheet_number(text);
+    if (point.has_value() != comma.has_value()) marks |= point ? kPoint : kComma;
   }
   return marks;
 }
@@ -84,10 +58,10 @@ struct Habits {
 
 double number_in(string_view text, const Habits& habits) {
   if (const std::optional<int64_t> count = parse_integer(text)) return *count;
-  const std::optional<double> point = read_number(text, kPoint);
-  const std::optional<double> comma = read_number(text, kComma);
-  if (!point && !comma) fail(quoted(text), " is not a number");
-  if (!point || !comma || *point == *comma) return point ? *point : *comma;
+  const NumberReadings readings = read_spreadsheet_number(text);
+  if (const std::optional<double> number = readings.only()) return *number;
+  const auto [point, comma] = readings;
+  if (!point || !comma) fail(quoted(text), " is not a number");
 
   const auto is_whole = [](double number) { return number == std::floor(number); };
   if (habits.kind == Kind::Whole && is_whole(*point) != is_whole(*comma)) {
@@ -143,12 +117,25 @@ void read_numbers(ResultFile& file, char separator) {
   }
 }
 
+// A line of sums or of units, which names no result. Without a status to tell them apart, "total"
+// may be a kernel.
+bool is_margin_note(const ResultRow& row, CsvColumn status) {
+  constexpr string_view kLabels[] = {"total", "totals", "grand total", "sum", "average", "mean"};
+  const auto says_nothing = [&](string_view cell) {
+    return cell.empty() || (status && absl::c_linear_search(kLabels, absl::AsciiStrToLower(cell)));
+  };
+  return absl::c_all_of(row.key, says_nothing) && says_nothing(row.text(status));
+}
+
 void read_keys(ResultFile& file) {
   for (size_t i = 0; i < kKeyColumns.size(); ++i) {
     const CsvColumn column = file.column(kKeyColumns[i]);
     for (ResultRow& row : file.rows) row.key[i] = std::string(row.text(column));
   }
   const CsvColumn status = file.column("status");
+  if (!file.json) {
+    std::erase_if(file.rows, [&](const ResultRow& row) { return is_margin_note(row, status); });
+  }
   for (ResultRow& row : file.rows) {
     if (row.key[kWorkload].empty() && row.key[kKernel].empty()) {
       fail(file.place_of(row), ": the row names no workload and no kernel");
@@ -284,9 +271,9 @@ absl::StatusOr<ResultFile> parse_results(string_view text, string_view name) {
     } else {
       separator = read_csv(text, file);
     }
-    if (file.rows.empty()) fail(name, ": the file has no rows");
     for (ResultRow& row : file.rows) row.cells.resize(file.header.size());
     read_keys(file);
+    if (file.rows.empty()) fail(name, ": the file has no rows");
     read_numbers(file, separator);
     return file;
   });
