@@ -3,7 +3,6 @@
 #include <absl/algorithm/container.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
-#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
@@ -12,6 +11,9 @@
 #define CSV_IO_NO_THREAD
 #include <libfccp/csv.h>
 
+#include <cmath>
+
+#include "support/spreadsheet_number.h"
 #include "support/text.h"
 
 namespace bench_sched {
@@ -151,15 +153,15 @@ absl::StatusOr<CsvColumn> CsvTable::column(absl::Span<const string_view> names) 
 }
 
 absl::StatusOr<double> CsvTable::real(string_view what, string_view cell) const {
-  const std::optional<double> number = parse_real(absl::StrReplaceAll(cell, {{",", "."}}));
-  if (!number) return error(what, ": ", quoted(cell), " is not a number");
+  const NumberReadings readings = read_spreadsheet_number(cell);
+  if (const std::optional<double> number = readings.only()) return *number;
+  if (!readings.point || !readings.comma)
+    return error(what, ": ", quoted(cell), " is not a number");
+  if (absl::StrContains(cell, '.')) return *readings.point;
   // Only those who write decimal commas separate cells with semicolons.
-  const size_t comma = cell.find(',');
-  if (separator != ';' && comma <= 3 && cell.size() == comma + 4 && cell[0] != '0') {
-    return error(what, ": the comma in ", quoted(cell),
-                 " may mark thousands or decimals; drop it or write a point");
-  }
-  return *number;
+  if (separator == ';') return *readings.comma;
+  return error(what, ": the comma in ", quoted(cell),
+               " may mark thousands or decimals; drop it or write a point");
 }
 
 string_view CsvTable::whole(string_view cell) {
@@ -172,15 +174,15 @@ string_view CsvTable::whole(string_view cell) {
 
 absl::StatusOr<int64_t> CsvTable::integer(string_view what, string_view cell, int64_t low,
                                           int64_t high) {
-  cell = whole(cell);
-  // A whole number has no decimals, so groups of three digits are thousands. "1.000" may be either.
-  const std::vector<string_view> groups = absl::StrSplit(cell, absl::ByAnyChar(",. "));
-  const auto is_group = [](string_view digits) { return digits.size() == 3; };
-  const bool grouped = groups.size() > 1 && !groups[0].empty() && groups[0].size() <= 3 &&
-                       groups[0][0] != '0' &&
-                       std::all_of(groups.begin() + 1, groups.end(), is_group) &&
-                       (groups.size() > 2 || groups[1] != "000");
-  return parse_integer(what, grouped ? absl::StrJoin(groups, "") : std::string(cell), low, high);
+  // Of two readings only one may be whole, as in "16,384". "1.000" may be either.
+  NumberReadings readings = read_spreadsheet_number(cell);
+  for (std::optional<double>* reading : {&readings.point, &readings.comma}) {
+    if (*reading && (**reading != std::floor(**reading) || std::abs(**reading) >= 0x1p53))
+      reading->reset();
+  }
+  const std::optional<double> number = readings.only();
+  return parse_integer(what, number ? absl::StrCat(std::llround(*number)) : std::string(cell), low,
+                       high);
 }
 
 bool has_csv_header(string_view text, absl::Span<const string_view> keys) {

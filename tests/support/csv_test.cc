@@ -61,6 +61,9 @@ TEST(Csv, NumbersAreNeverGuessed) {
   EXPECT_EQ(*table_of("name;x\n").real("x", "1,234"), 1.234);
   EXPECT_EQ(*table_of("name,x\n").real("x", "1,5"), 1.5);
   EXPECT_THAT(message(table_of("name,x\n").real("x", "1,234")), HasSubstr("thousands or decimals"));
+  EXPECT_EQ(*table_of("name,x\n").real("x", "1,234.5"), 1234.5);
+  EXPECT_EQ(*table_of("name;x\n").real("x", "1.234,5"), 1234.5);
+  EXPECT_EQ(*CsvTable::integer("x", "2\u00a0048,00", 0, 9999), 2048);
   EXPECT_EQ(*CsvTable::integer("x", "64.0", 0, 99), 64);
   EXPECT_EQ(*CsvTable::integer("x", "16,384", 0, 99999), 16384);
   EXPECT_THAT(message(CsvTable::integer("x", "1.000", 0, 9999)), HasSubstr("whole number"));
