@@ -47,6 +47,7 @@ struct Contest {
   // The shortest of those that cost no more than `most`, or else the cheapest.
   Nodes best(int most) {
     std::vector<std::pair<int, int64_t>> scores;
+    scores.reserve(orders.size());
     for (const Nodes& order : orders) {
       scores.emplace_back(std::max(search.cost_of(order), most), search.length_of(order));
     }
@@ -76,13 +77,13 @@ absl::Status enter_heuristics(Problem problem, std::vector<Contest>& contests) {
 // The kernel pays for its costliest region, so no other needs to cost less. Returns that cost.
 int settle_cost(std::vector<Contest>& contests, int64_t budget) {
   int settled = 0;
+  std::vector<Contest*> costliest_first;
   for (Contest& contest : contests) {
     contest.region.order = contest.best(0);
     contest.cost = contest.search.cost_of(contest.region.order);
     settled = std::max(settled, contest.search.least_cost());
+    costliest_first.push_back(&contest);
   }
-  std::vector<Contest*> costliest_first;
-  for (Contest& contest : contests) costliest_first.push_back(&contest);
   std::ranges::stable_sort(costliest_first, std::greater(), &Contest::cost);
   for (Contest* contest : costliest_first) {
     Nodes& order = contest->region.order;
@@ -102,6 +103,7 @@ absl::StatusOr<Optimum> find_optimum(const Problem& problem, const Options& opti
   ASSIGN_OR_RETURN(std::vector<Region> regions, find_regions(problem, edges));
   const PressureCost cost = pressure_cost(problem, options["spare"]);
   std::vector<Contest> contests;
+  contests.reserve(regions.size());
   for (Region& region : regions) {
     contests.push_back({region, OrderSearch(region.graph, region.pressure, cost)});
   }

@@ -71,7 +71,7 @@ TEST(Plugin, BuildsAgainstAnInstallationThatHasMoved) {
   run({CMAKE_PROGRAM, "--build", build});
   const Invocation result{
       .out = run({prefix + "/bin/bench_sched", "--plugin=" + build + "/libloads_first.so",
-                  "--workload=" TESTS_DIR "/../examples/saxpy.ptx", "--grid=4", "--format=csv",
+                  "--workload=" + kExamples + "/../saxpy.ptx", "--grid=4", "--format=csv",
                   "--scheduler=loads-first"})};
   EXPECT_THAT(result["status"], ElementsAre("ok"));
 }
