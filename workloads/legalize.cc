@@ -311,6 +311,10 @@ void check_dialect(const Kernel& kernel, const Target& target) {
 
 // Machine code is written back, so nothing in it may be replaced.
 void check_machine_code(const Kernel& kernel, const Target& target) {
+  if (kernel.declared.wave_size != 0 && kernel.declared.wave_size != target.wave_size) {
+    fail(kernel.file, ": its code is for waves of ", kernel.declared.wave_size,
+         " lanes, but those of ", target.name, " have ", target.wave_size);
+  }
   for (const InstId id : kernel.instructions.ids()) {
     if (!runs_on(kernel, id, target)) refuse_unit(kernel, id, target);
     for_each_def(kernel[id], [&](ValueId value) {

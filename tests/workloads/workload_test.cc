@@ -30,7 +30,7 @@ TEST(FindWorkloads, BuiltInIsKeyedByItsOptions) {
 
 TEST(FindWorkloads, SearchesAFolderAndSaysWhatItSkips) {
   const ScratchFolder folder;
-  for (const char* name : {"b.PTX", "sub/deep/a.kernel", "later.mir", "notes.txt", ".git/c.ptx"}) {
+  for (const char* name : {"b.PTX", "sub/deep/a.kernel", "later.spv", "notes.txt", ".git/c.ptx"}) {
     folder.write(name, "x");
   }
   folder.write("a.Csv", kListing);
@@ -38,7 +38,7 @@ TEST(FindWorkloads, SearchesAFolderAndSaysWhatItSkips) {
   std::vector<std::string> warnings;
   EXPECT_THAT(keys(value_or_fail(find_workloads(folder.path().string(), &warnings))),
               ElementsAre("a.Csv", "b.PTX", "sub/deep/a.kernel"));
-  EXPECT_THAT(warnings, ElementsAre(HasSubstr("skipped 'later.mir' and 1 more")));
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("skipped 'later.spv' and 1 more")));
   EXPECT_EQ(keys(value_or_fail(find_workloads(folder.path().string() + "/")))[0], "a.Csv");
 }
 

@@ -12,6 +12,7 @@
 #include "ir/verify.h"
 #include "support/text.h"
 #include "workloads/demote.h"
+#include "workloads/listing/mnemonics.h"
 #include "workloads/listing/parameters.h"
 
 namespace bench_sched::listing {
@@ -66,6 +67,12 @@ void Assembler::add_instruction(Statement statement, const std::optional<Token>&
          " must be one predicate, such as P0 or !P0");
   }
   const Operand condition = guard ? registers_.source(*guard, 1) : Operand();
+  // A listing in the IR's own opcodes runs anywhere.
+  const std::string name = statement.mnemonic.substr(0, statement.mnemonic.find('.'));
+  if (find_mnemonic(absl::AsciiStrToUpper(name)) != nullptr &&
+      !find_opcode(absl::AsciiStrToLower(name))) {
+    kernel_.dialect = "nvidia";
+  }
   std::string target;
   Instruction inst = decode(std::move(statement), registers_, target);
   if (condition.is_values()) inst.guard = condition;

@@ -11,6 +11,7 @@
 #include "ir/evaluate.h"
 #include "support/math.h"
 #include "support/text.h"
+#include "targets/loader.h"
 #include "workloads/mir/scan.h"
 
 namespace bench_sched::mir {
@@ -75,6 +76,12 @@ void Abi::declare_limits() {
       absl::StrSplit(function_.attribute("amdgpu-flat-work-group-size"), ',');
   declared.max_threads = limited(number_after(threads.second, ""));
   declared.max_registers = limited(number_after(function_.attribute("amdgpu-num-vgpr"), ""));
+  if (declared.max_registers != 0) {
+    // Where accumulators share the file, LLVM doubles the number to cover both kinds.
+    const absl::StatusOr<Target> target =
+        load_target(nearest_architecture(kernel_.architecture).value_or(""));
+    if (target.ok() && target->accumulator_offset != 0) declared.max_registers *= 2;
+  }
   declared.min_waves = limited(number_after(function_.attribute("amdgpu-waves-per-eu"), ""));
   const string_view node = value_after(function_.header, "!reqd_work_group_size ");
   const std::vector<string_view> sides = module_.tuple(node.substr(0, node.find(' ')));

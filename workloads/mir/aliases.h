@@ -22,4 +22,14 @@ struct MemoryOperand {
 
 std::vector<MemoryOperand> parse_memory_operands(string_view text);
 
+struct DescribedAccess {
+  InstId inst;
+  BlockId block;
+  std::vector<MemoryOperand> operands;
+};
+
+// Says with alias scopes what LLVM's alias analyses know. `accesses` are sorted by block.
+void add_alias_scopes(const std::vector<DescribedAccess>& accesses, const Module& module,
+                      const Pointers& pointers, const Abi& abi, Kernel& kernel);
+
 }  // namespace bench_sched::mir

@@ -94,6 +94,7 @@ class Importer {
     for (size_t block = 0; block < function_.blocks.size(); ++block) lower_block(block);
     add_inputs();
     to_ssa(kernel_);
+    add_alias_scopes(described_, module_, pointers_, abi_, kernel_);
     return value_or_fail(finish(std::move(kernel_)));
   }
 
@@ -119,7 +120,7 @@ class Importer {
     return {entry->second, line};
   }
 
-  // Whether it has any, or the mask alone, which the caller adds last.
+  // Returns whether it reads the mask, which the caller adds last.
   bool add_sources(const Statement& statement, Instruction& inst) {
     const std::vector<Operand> address = inst.sources;
     bool masked = false;
@@ -172,15 +173,15 @@ class Importer {
                                      " is ignored by every scheduler but llc, and written back"));
   }
 
-  Instruction lower(const Statement& statement, bool in_waterfall) {
+  Instruction lower(const Statement& statement, const std::vector<MemoryOperand>& operands,
+                    bool in_waterfall) {
     const Mnemonic& mnemonic =
         mnemonics_.try_emplace(statement.opcode, statement.opcode).first->second;
     Instruction inst = begin(statement);
     inst.glued = statement.bundled;
     note_hint(statement);
     Formula formula = new_formula(mnemonic.family == "S");
-    if (!accesses_.lower(mnemonic, statement, parse_memory_operands(statement.memory), inst,
-                         formula)) {
+    if (!accesses_.lower(mnemonic, statement, operands, inst, formula)) {
       classify(mnemonic, statement, kernel_.declared.wave_size, inst);
       if (inst.opcode != Opcode::Copy) describe_meaning(mnemonic, statement, in_waterfall, formula);
     }
@@ -293,7 +294,13 @@ class Importer {
              ": calls are not modelled; have the callee inlined, as by "
              "clang's -mllvm -amdgpu-function-calls=false");
       }
-      kernel_.append(BlockId(first_block_ + index), lower(statement, in_waterfall));
+      std::vector<MemoryOperand> operands = parse_memory_operands(statement.memory);
+      const BlockId home(first_block_ + index);
+      const InstId id = kernel_.append(home, lower(statement, operands, in_waterfall));
+      if (!kernel_[id].accesses.empty() &&
+          kernel_[id].accesses.back().ordering == MemoryAccess::Ordering::Plain) {
+        described_.push_back({id, home, std::move(operands)});
+      }
     }
     lower_branches(index);
   }
@@ -341,6 +348,7 @@ class Importer {
   Accesses accesses_;
   size_t first_block_ = 0;
   std::vector<uint32_t> ways_in_;
+  std::vector<DescribedAccess> described_;
   FormulaTable formulas_;
   absl::node_hash_map<string_view, Mnemonic> mnemonics_;
   absl::flat_hash_map<string_view, uint32_t> source_files_;

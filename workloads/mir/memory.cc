@@ -87,6 +87,8 @@ class Accesses::Shape {
       }
     }
     offsets = {listed_[count]->number};
+    known = std::ranges::all_of(
+        address, [](const Argument* it) { return it->is_register() || it->is_immediate(); });
   }
 
   void scalar() {

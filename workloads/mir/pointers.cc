@@ -132,7 +132,9 @@ Address Pointers::address(string_view pointer) const {
 Root Pointers::root_of_base(string_view base) const {
   if (absl::StartsWith(base, "@")) return {Root::Kind::Variable, base};
   Operation step = operation(base);
-  if (step.name.empty()) return {Root::Kind::Parameter, base};
+  if (base.empty() || base == "null") return {};
+  if (step.name.empty() && !values_.contains(base) && !function_.body.empty())
+    return {Root::Kind::Parameter, base};
   if (step.name == "alloca") return {Root::Kind::Stack, base};
   int64_t offset = 0;
   if (step.name == "inttoptr") step = operation(value_of(step.operands[0]));

@@ -298,6 +298,11 @@ class Parser {
       falls_through &= statement.opcode != "S_BRANCH" && !is_return(statement.opcode);
     }
     if (falls_through) block.successors.push_back(index + 1);
+    // llc ends every function with "...", even one whose last block is never left.
+    const bool is_open =
+        block.first_branch == block.statements.size() && index + 1 == function_.blocks.size();
+    if (is_open && !document_.closed)
+      refuse("the function does not end; the file may be cut short");
   }
 
   const File& file_;
@@ -352,7 +357,7 @@ File::File(string_view text, string_view file_name)
   for (size_t first = 0; first < lines.size();) {
     const size_t end = std::find_if(lines.begin() + first, lines.end(), is_border) - lines.begin();
     const Document document{absl::MakeConstSpan(lines).subspan(first, end - first),
-                            static_cast<int>(first + 1)};
+                            static_cast<int>(first + 1), end < lines.size()};
     if (first > 0 && absl::StrContains(lines[first - 1], '|')) {
       module = document.lines;
     } else if (!document.name().empty()) {

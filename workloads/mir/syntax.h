@@ -91,6 +91,7 @@ struct BasicBlock {
 struct Document {
   absl::Span<const string_view> lines;
   int first_line = 0;
+  bool closed = false;  // The file does not end within it.
 
   // The lines of a top-level key, from after its colon; empty if there is none.
   string_view section(string_view key) const;

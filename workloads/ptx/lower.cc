@@ -350,6 +350,7 @@ Lowered lower(const Module& module, const Function& entry) {
   Lowered lowered{.kernel = {.name = entry.name,
                              .file = module.file,
                              .architecture = module.architecture,
+                             .dialect = "nvidia",
                              .declared = entry.declared}};
   std::optional<Lowerer> lowerer;
   try {
