@@ -28,7 +28,18 @@ double busy_share(const Simulation& simulation, const ResourceUse& use) {
   return std::min(1.0, use.cycles / double(simulation.cycles));
 }
 
-void find_peak(const Kernel& kernel, Explanation& facts) {
+// Waves that wait for their group to end mostly wait for what holds the others up.
+Stall main_stall(const Simulation& simulation) {
+  PerStall<int64_t> stalls = simulation.stalls;
+  stalls[Stall::NotSelected] = 0;
+  const int64_t drain = std::exchange(stalls[Stall::Drain], 0);
+  const int64_t* longest = std::ranges::max_element(stalls);
+  if (*longest < drain && *longest < kWorthNaming * simulation.wave_cycles) return Stall::Drain;
+  return static_cast<Stall>(longest - stalls.begin());
+}
+
+void find_peak(const Subject& subject, Explanation& facts) {
+  const Kernel kernel = reordered(subject.trial().kernel, subject.order());
   const Cfg cfg(kernel);
   const codegen::LiveRanges ranges(kernel, cfg);
   std::vector<int> live(ranges.size() + 1);
@@ -42,11 +53,14 @@ void find_peak(const Kernel& kernel, Explanation& facts) {
   std::partial_sum(live.begin(), live.end(), live.begin());
   const codegen::Point peak = std::ranges::max_element(live) - live.begin();
 
-  InstId at;
+  bool reached = false;
   for (const BlockId block : cfg.order()) {
     for (const InstId id : kernel[block].instructions) {
-      if (!at.valid() && kernel[id].opcode != Opcode::Phi && ranges.point_after(id) >= peak)
-        at = id;
+      if (!reached && kernel[id].opcode != Opcode::Phi && ranges.point_after(id) >= peak) {
+        reached = true;
+        facts.peak = site_of(kernel, id);
+        facts.peak_trips = subject.trial().work.visits[block];
+      }
       int words = 0;
       for_each_def(kernel[id], [&](ValueId value) {
         words += kernel[value].file == RegFile::Vector && ranges[value].covers(peak);
@@ -54,7 +68,6 @@ void find_peak(const Kernel& kernel, Explanation& facts) {
       if (words > 0) facts.live.push_back({site_of(kernel, id), words});
     }
   }
-  if (at.valid()) facts.peak = site_of(kernel, at);
   std::ranges::stable_sort(facts.live, std::greater(), &Explanation::LiveValues::words);
 }
 
@@ -151,9 +164,11 @@ const char* describe(Stall stall) {
 Site site_of(const Kernel& code, InstId id) {
   const Instruction& inst = code[id];
   const auto [file, line] = inst.source_line;
-  return {inst.spelling.empty() ? info(inst.opcode).name : inst.spelling, inst.line,
-          line > 0 && file < code.source_files.size() ? StrCat(code.source_files[file], ":", line)
-                                                      : ""};
+  Site site = {inst.spelling.empty() ? info(inst.opcode).name : inst.spelling, inst.line};
+  if (line > 0 && file < code.source_files.size())
+    site.source = place(code.source_files[file], line);
+  if (inst.origin != Instruction::kNoOrigin) site.number = inst.origin;
+  return site;
 }
 
 std::string title_of(const Result& result) {
@@ -200,11 +215,14 @@ Subject::Subject(const Outcome& outcome, bool exact)
 }
 
 Simulation Subject::run_with(const Footprint& footprint) const {
+  if (occupancy(*trial().target, footprint).groups == simulation_.occupancy.groups &&
+      footprint.shared_bytes == this->footprint().shared_bytes) {
+    return simulation_;
+  }
   return value_or_fail(simulate(trial().work, program_, {.exact = exact_, .footprint = footprint}));
 }
 
 Simulation Subject::run_without_spills(const Footprint& footprint) const {
-  if (result().spills + result().fills == 0) return run_with(footprint);
   Target target = *trial().target;
   target.files[RegFile::Vector].capacity = kLargestFile;
   Trial roomy;
@@ -254,12 +272,11 @@ Cause Subject::find_cause(const Explanation& facts) const {
             StrCat("the ", use.name, " is busy for ", share_text(busy_share(simulation_, use)),
                    " of the cycles, and the stalls follow from that")};
   }
-  PerStall<int64_t> stalls = simulation_.stalls;
-  stalls[Stall::NotSelected] = 0;
-  const auto longest = static_cast<Stall>(std::ranges::max_element(stalls) - stalls.begin());
-  const std::string waiting = StrCat(
-      "wait for ", describe(longest), " ",
-      share_text(double(stalls[longest]) / double(simulation_.wave_cycles)), " of their time");
+  const Stall longest = main_stall(simulation_);
+  const std::string waiting =
+      StrCat("wait for ", describe(longest), " ",
+             share_text(double(simulation_.stalls[longest]) / double(simulation_.wave_cycles)),
+             " of their time");
   if (best != nullptr && of_waves >= kWorthNaming) {
     return {"waves", StrCat("a core has only ", result().waves, ", limited by ",
                             result().limited_by, ", and they ", waiting, ". With ", best->waves,
@@ -290,13 +307,12 @@ Explanation Subject::explain() const {
     if (last) facts.last_step = try_step(*last);
   }
   facts.spills = find_spills(trial(), program_.code);
-  if (!facts.spills.empty())
-    facts.cycles_without_spills = run_without_spills(facts.footprint).cycles;
+  if (spills()) facts.cycles_without_spills = run_without_spills(facts.footprint).cycles;
   for (const ResourceUse& use : simulation_.uses) {
     if (use.cycles > 0) facts.resources.push_back({use.name, busy_share(simulation_, use)});
   }
   std::ranges::stable_sort(facts.resources, std::greater(), &Explanation::Resource::busy);
-  find_peak(reordered(trial().kernel, order()), facts);
+  find_peak(*this, facts);
   facts.costs = find_costs(*this);
   facts.timeline =
       value_or_fail(make_timeline(trial(), program_, title_of(result()), kTimelineInstructions));

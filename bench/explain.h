@@ -23,6 +23,7 @@ class Subject {
   const Program& program() const { return program_; }
   const Simulation& simulation() const { return simulation_; }
   const IndexVector<InstId, InstructionCost>& costs() const { return costs_; }
+  bool spills() const { return result().spills + result().fills > 0; }
   Footprint footprint() const { return footprint_of(trial().work, program_); }
 
   // The same program, with the waves that `footprint` allows.

@@ -19,25 +19,44 @@ using Part = Difference::Part;
 template <typename T>
 using Both = std::array<T, 2>;  // A's, then B's.
 
-constexpr Both<const char*> kNames = {"A", "B"};
-
 int64_t gap(const Both<Simulation>& runs) { return runs[1].cycles - runs[0].cycles; }
 
-// For each run whose cycles an experiment changed: "with 48 waves, not 16, B takes 1,000".
-std::string effects(const Both<Simulation>& before, const Both<Simulation>& after,
-                    const std::function<std::string(size_t)>& change) {
-  std::string text;
-  for (size_t i = 0; i < 2; ++i) {
-    if (before[i].cycles == after[i].cycles) continue;
-    absl::StrAppend(&text, text.empty() ? "" : "; ", change(i), " ", kNames[i], " takes ",
-                    with_commas(after[i].cycles), " cycles");
+// Whom a part costs more.
+const char* payer(int64_t cycles) { return cycles > 0 ? "B" : "A"; }
+
+std::string pair_text(int64_t a, int64_t b) {
+  return StrCat(with_commas(a), " -> ", with_commas(b));
+}
+
+// What taking a cause away does to the gap.
+Part experiment(const Both<Simulation>& before, const Both<Simulation>& after, const char* key,
+                string_view fault, string_view change) {
+  const int64_t cycles = gap(before) - gap(after);
+  return {{key, StrCat(payer(cycles), " ", fault)},
+          cycles,
+          StrCat(change, ": ", pair_text(after[0].cycles, after[1].cycles), " cycles")};
+}
+
+// Fewer waves may also be faster, as when they share a cache better.
+Part lost_waves(const Both<Simulation>& real, const Both<Simulation>& level) {
+  const size_t loser = gap(real) > gap(level) ? 1 : 0;
+  const Occupancy& own = real[loser].occupancy;
+  const int others = real[1 - loser].occupancy.waves;
+  const int lifted = level[loser].occupancy.waves;
+  std::string fault = "is left less of L1 by its shared memory";
+  if (own.waves < lifted) {
+    fault = StrCat("has only ", own.waves, " waves on a core, limited by ", name_of(own.limited_by),
+                   ", against ", others);
+  } else if (level[1 - loser].occupancy.waves != others) {
+    fault = StrCat("has ", own.waves, " waves on a core against ", others,
+                   ", and fewer are faster here");
   }
-  return text;
+  return experiment(real, level, "waves", fault, StrCat("with ", lifted, " waves"));
 }
 
 // The cycles in which one resource works, and those in which it stands idle, which are dealt out
 // to the stalls by their shares. That resource is the slower run's bottleneck, or the issue port.
-void split_by_resource(const Both<Simulation>& runs, std::vector<Part>& parts) {
+void split_by_resource(const Both<Simulation>& runs, bool same_kernel, std::vector<Part>& parts) {
   const Simulation& slower = runs[gap(runs) > 0 ? 1 : 0];
   const std::string& name = slower.uses[find_bottleneck(slower).value_or(0)].name;
   Both<int64_t> busy = {};
@@ -46,9 +65,10 @@ void split_by_resource(const Both<Simulation>& runs, std::vector<Part>& parts) {
     const Simulation& run = runs[i];
     const auto use = std::ranges::find(run.uses, name, &ResourceUse::name);
     if (use != run.uses.end()) busy[i] = std::min<int64_t>(run.cycles, std::llround(use->cycles));
-    // Losing to another wave's issue never leaves a core idle.
+    // A wait for other waves comes of whatever holds those up. No order adds a barrier.
     PerStall<int64_t> stalls = run.stalls;
-    stalls[Stall::NotSelected] = 0;
+    stalls[Stall::NotSelected] = stalls[Stall::Drain] = 0;
+    if (same_kernel) stalls[Stall::Barrier] = 0;
     const double all = std::max<int64_t>(std::reduce(stalls.begin(), stalls.end()), 1);
     int64_t left = run.cycles - busy[i];
     for (const Stall stall : all_of_enum<Stall>()) {
@@ -58,17 +78,16 @@ void split_by_resource(const Both<Simulation>& runs, std::vector<Part>& parts) {
     *std::ranges::max_element(idle[i]) += left;
   }
 
-  const auto pair_text = [](int64_t a, int64_t b) {
-    return StrCat(with_commas(a), " -> ", with_commas(b));
-  };
-  parts.push_back(
-      {{"resource", StrCat("the ", name, " works for ", pair_text(busy[0], busy[1]), " cycles")},
-       busy[1] - busy[0]});
+  const int64_t work = busy[1] - busy[0];
+  parts.push_back({{"resource", StrCat(payer(work), " keeps the ", name, " busy for longer")},
+                   work,
+                   StrCat(name, " busy: ", pair_text(busy[0], busy[1]), " cycles")});
   for (const Stall stall : all_of_enum<Stall>()) {
+    const int64_t cycles = idle[1][stall] - idle[0][stall];
     parts.push_back(
-        {{name_of(stall), StrCat("waiting for ", describe(stall), " idles the ", name, " for ",
-                                 pair_text(idle[0][stall], idle[1][stall]), " cycles")},
-         idle[1][stall] - idle[0][stall]});
+        {{name_of(stall), StrCat(payer(cycles), " hides less of the wait for ", describe(stall))},
+         cycles,
+         StrCat(name, " idle: ", pair_text(idle[0][stall], idle[1][stall]), " cycles")});
   }
 }
 
@@ -83,21 +102,12 @@ std::vector<Part> account(const Subject& a, const Subject& b) {
   };
   const Both<Simulation> real = {a.simulation(), b.simulation()};
   const Both<Simulation> level = {a.run_with(smallest(0)), b.run_with(smallest(1))};
-  const Both<Simulation> roomy = {a.run_without_spills(smallest(0)),
-                                  b.run_without_spills(smallest(1))};
-
-  const auto more_waves = [&](size_t i) {
-    const Occupancy& had = real[i].occupancy;
-    if (level[i].occupancy.waves == had.waves)
-      return std::string("with the other's shared memory,");
-    return StrCat("with ", level[i].occupancy.waves, " waves, not the ", had.waves, " that its ",
-                  had.limited_by == Limit::Shared ? "shared memory allows," : "registers allow,");
-  };
+  const Both<Simulation> roomy = {a.spills() ? a.run_without_spills(smallest(0)) : level[0],
+                                  b.spills() ? b.run_without_spills(smallest(1)) : level[1]};
   std::vector<Part> parts = {
-      {{"waves", effects(real, level, more_waves)}, gap(real) - gap(level)},
-      {{"spills", effects(level, roomy, [](size_t) { return "without spills,"; })},
-       gap(level) - gap(roomy)}};
-  split_by_resource(roomy, parts);
+      lost_waves(real, level),
+      experiment(level, roomy, "spills", "loses more to spill code", "without spills")};
+  split_by_resource(roomy, a.result().input == b.result().input, parts);
   std::erase_if(parts, [](const Part& part) { return part.cycles == 0; });
   const int direction = gap(real) < 0 ? -1 : 1;
   std::ranges::stable_sort(parts, std::greater(),
@@ -210,9 +220,7 @@ void find_moves(const Both<const Subject*>& subjects, Difference& difference) {
       move.awaited[i] = double(subjects[i]->costs()[pair[i].id].caused) / double(run.wave_cycles);
       awaited_cycles[i] = move.awaited[i] * double(run.cycles);
     }
-    int words = 0;
-    for_each_def(kernel[pair[1].id], [&](ValueId) { ++words; });
-    const double longer = words * (pair[1].distance - pair[0].distance);
+    const double longer = pair[1].distance - pair[0].distance;
     const Both<double> weight =
         by_registers ? Both<double>{toward_slower * longer, pair[1].trips}
                      : Both<double>{toward_slower * (awaited_cycles[1] - awaited_cycles[0]),

@@ -22,7 +22,9 @@ constexpr size_t kNamed = 4;     // Items of a list in a sentence.
 constexpr size_t kListed = 5;    // Rows of a table on the screen,
 constexpr size_t kStored = 100;  // and in CSV and JSON.
 // Smaller parts of a difference share a line.
-constexpr double kSmallPart = 0.02;
+constexpr double kSmallPart = 0.05;
+// A change by less than this share is not given a cause.
+constexpr double kSmallChange = 0.01;
 
 template <typename T>
 absl::Span<const T> first(const std::vector<T>& items, size_t count) {
@@ -31,7 +33,8 @@ absl::Span<const T> first(const std::vector<T>& items, size_t count) {
 
 std::string place_text(const Site& site) {
   const std::string line = site.line > 0 ? StrCat("line ", site.line) : "";
-  if (site.source.empty()) return line;
+  if (site.source.empty())
+    return line.empty() && site.number >= 0 ? StrCat("#", site.number) : line;
   return StrCat(line, line.empty() ? "" : ", ", site.source);
 }
 
@@ -142,7 +145,8 @@ std::string pressure_text(const Explanation& run) {
       StrAppend(&item, " (lines ", kind.first_line, "-", kind.last_line, ")");
   }
   if (others > 0) items.push_back(StrCat(others, " more"));
-  return StrCat(run.result.peak_live, " live at ", site_text(run.peak), ": ",
+  return StrCat(run.result.peak_live, " live at ", site_text(run.peak),
+                run.peak_trips == 0 ? ", which the mean wave never runs: " : ": ",
                 absl::StrJoin(items, ", "), ".");
 }
 
@@ -194,16 +198,30 @@ std::string cost_table(const Explanation& run) {
          table_text(std::move(rows), {true, true, false, false});
 }
 
+std::string verdict_text(const Difference& difference, int64_t of_a, int64_t total) {
+  if (total == 0) return "none: they take equally long.";
+  if (std::abs(total) < kSmallChange * of_a) return "none to speak of: they are within 1%.";
+  const auto& [cause, cycles, evidence] = difference.parts.front();
+  std::string text =
+      StrCat(cause.key, ": ", cause.text, ". That makes ", with_commas(std::abs(cycles)),
+             " cycles, and the difference is ", with_commas(std::abs(total)), ".");
+  if (difference.parts.size() > 1 && double(difference.parts[1].cycles) / double(cycles) >= 0.5) {
+    const Cause& second = difference.parts[1].cause;
+    StrAppend(&text, " Also ", second.key, ": ", second.text, ".");
+  }
+  return text;
+}
+
 std::string parts_table(const Difference& difference, int64_t total) {
-  if (difference.parts.empty()) return "";
+  if (total == 0) return "";
   std::vector<Lines> rows;
   int64_t rest = total;
-  for (const auto& [cause, cycles] : difference.parts) {
+  for (const auto& [cause, cycles, evidence] : difference.parts) {
     if (std::abs(cycles) < kSmallPart * std::abs(total)) continue;
     rest -= cycles;
-    rows.push_back({signed_text(cycles), cause.key, cause.text});
+    rows.push_back({signed_text(cycles), cause.key, evidence});
   }
-  if (rest != 0) rows.push_back({signed_text(rest), "smaller parts", ""});
+  if (rest != 0) rows.push_back({signed_text(rest), "the rest", ""});
   rows.push_back({signed_text(total), "in all", ""});
   return "\nFrom A's cycles to B's\n" + table_text(std::move(rows), {true, false, false});
 }
@@ -280,7 +298,9 @@ class Facts {
   }
 
   void add(const Difference& difference) {
-    for (const auto& [cause, cycles] : difference.parts) add("part", cause.key, cycles, cause.text);
+    for (const auto& [cause, cycles, evidence] : difference.parts) {
+      add("part", cause.key, cycles, StrCat(cause.text, "; ", evidence));
+    }
     add("instructions", "shared", difference.shared_instructions);
     add("instructions", "moved", difference.moved);
     add("instructions", "only_a", difference.own_instructions[0]);
@@ -349,12 +369,7 @@ std::string render(const Explanation& a, const Explanation& b, const Difference&
       StrCat("A: ", printable(difference.labels[0]), ": ", with_commas(a.result.cycles),
              " cycles\nB: ", printable(difference.labels[1]), ": ",
              cycles_text(b.result.cycles, a.result), "\n");
-  if (total == 0) {
-    text += paragraph("Cause", "none: they take equally long.");
-  } else {
-    const Cause& cause = difference.parts.front().cause;
-    text += paragraph("Cause", StrCat(cause.key, ": ", cause.text, "."));
-  }
+  text += paragraph("Cause", verdict_text(difference, a.result.cycles, total));
   StrAppend(&text, parts_table(difference, total), "\n", figures_table(a, b), "\n");
   const auto both = [&](string_view label,
                         const std::function<std::string(const Explanation&)>& say) {

@@ -17,6 +17,7 @@ struct Site {
   std::string name;    // Its mnemonic in the input.
   int line = 0;        // In the input; 0 if not known.
   std::string source;  // "file:line" of what the input was compiled from; empty if not known.
+  int number = -1;     // Among the imported instructions, for kernels that have no lines.
 };
 
 struct Cause {
@@ -65,6 +66,7 @@ struct Explanation {
   std::optional<Step> last_step;  // If it is another.
   std::optional<int64_t> cycles_without_spills;
   Site peak;
+  double peak_trips = 0;
   Timeline timeline;
   // In each of these the largest comes first.
   std::vector<Resource> resources;
@@ -78,6 +80,7 @@ struct Difference {
   struct Part {
     Cause cause;
     int64_t cycles = 0;
+    std::string evidence;
   };
   struct Move {
     Site site;

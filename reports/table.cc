@@ -28,12 +28,6 @@ std::string cell_text(const Cell& cell, std::string (*escape)(string_view), cons
   return empty;
 }
 
-// File names may be any bytes, but JSON must be UTF-8.
-std::string json_string(string_view text) {
-  return nlohmann::json(std::string(text))
-      .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
 std::string to_csv(const Table& table) {
   std::string text = absl::StrCat(absl::StrJoin(table.header, ","), "\n");
   for (const std::vector<Cell>& row : table.rows) {
@@ -117,6 +111,12 @@ std::string with_commas(int64_t count) {
 std::string change_text(double ratio) {
   const double change = 100 * (ratio - 1);
   return change > 0 && change < 0.05 ? "<0.1%" : absl::StrFormat("%+.1f%%", change);
+}
+
+// File names may be any bytes, but JSON must be UTF-8.
+std::string json_string(string_view text) {
+  return nlohmann::json(std::string(text))
+      .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 std::string printable(string_view text) {

@@ -41,6 +41,9 @@ std::string with_commas(int64_t count);
 // A ratio as a change in percent: +2.5% for 1.025.
 std::string change_text(double ratio);
 
+// In quotes, with escapes.
+std::string json_string(string_view text);
+
 // Users' text on one line of a terminal: control characters become escapes.
 std::string printable(string_view text);
 

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "reports/result.h"
@@ -25,19 +24,14 @@ constexpr size_t kCauses = std::size(kStallCauses);
 constexpr char kLetters[] = "dmstxbjuqnz";  // For each stall.
 static_assert(std::size(kLetters) == kCauses + 1);
 
-std::string json_text(string_view text) {
-  return nlohmann::json(std::string(text))
-      .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
 class EventWriter {
  public:
   // The process's number comes from its title, so that timelines can be written apart.
   explicit EventWriter(const Timeline& timeline)
       : timeline_(timeline), process_(stable_hash(timeline.title) % INT32_MAX) {
     for (const Timeline::Instruction& inst : timeline.instructions) {
-      names_.push_back(json_text(inst.name));
-      details_.push_back(StrCat(json_text(inst.text), R"(,"line":)", inst.line));
+      names_.push_back(json_string(inst.name));
+      details_.push_back(StrCat(json_string(inst.text), R"(,"line":)", inst.line));
     }
   }
 
@@ -71,7 +65,7 @@ class EventWriter {
   }
 
   void name(string_view what, int thread, string_view text) {
-    event("M", thread, "\"", what, R"(","args":{"name":)", json_text(text), "}");
+    event("M", thread, "\"", what, R"(","args":{"name":)", json_string(text), "}");
   }
 
   void write(int slot, const Timeline::Slice& slice) {
@@ -161,7 +155,8 @@ std::string timeline_text(const Timeline& timeline) {
   for (const size_t cause : causes) {
     StrAppend(&text, ", ", string_view(&kLetters[cause], 1), " ", kStallCauses[cause]);
   }
-  return text + "; capital: also issued; digit: tenths\n";
+  return text +
+         "\n  A capital: it issued too. A digit: tenths of the cycles in which any wave issued.\n";
 }
 
 }  // namespace bench_sched

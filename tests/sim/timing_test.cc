@@ -2,6 +2,7 @@
 // its start and its end cancel.
 #include <absl/strings/str_split.h>
 
+#include "sim/timeline.h"
 #include "tests/sim/run.h"
 #include "workloads/workload.h"
 
@@ -170,6 +171,58 @@ TEST(Timing, AWaveGoesOnUntilItWaitsForItsCopies) {
   EXPECT_NEAR(run("async_wait 0").stalls[Stall::Memory], 550, 10);
 }
 
+// The cycles of one wave, until `rest` has run after a load of the same address has returned.
+int64_t amd_cycles(string_view rest, string_view target = "gfx900") {
+  return Prepared(
+             StrCat("%v.warm = load 0 [load global]\n%v.in = iadd %v.warm, 1\n", rest, "\nexit"),
+             {}, test_target(target))
+      .run()
+      .cycles;
+}
+
+TEST(InOrderCounters, AHitWaitsBehindAnEarlierMiss) {
+  const std::string hit = "%v0 = load 0 [load global]\n";
+  const std::string miss = "%v.far = load 4096 [load global]\n";
+  const std::string use = repeated(200, "%v^ = fadd %v#, 1f");
+  EXPECT_NEAR(amd_cycles(miss + hit + use) - amd_cycles(hit + miss + use), 550 - 130, 8);
+}
+
+TEST(InOrderCounters, AScalarLoadWaitsForZero) {
+  // The second load starts late, so waiting for it too costs its whole latency.
+  const auto extra = [](string_view space) {
+    const std::string first = StrCat("%v.a = load 0 [load ", space, "]\n", repeated(20, "nop"));
+    const std::string second = StrCat("%v.b = load 64 [load ", space, "]\n");
+    const std::string use = "%v0 = iadd %v.a, 1\n";
+    const std::string tail = repeated(40, "%v^ = fadd %v#, 1f");
+    return amd_cycles(first + second + use + tail) - amd_cycles(first + use + second + tail);
+  };
+  EXPECT_EQ(extra("shared"), 0);
+  EXPECT_NEAR(extra("constant"), 45 - 4, 4);
+}
+
+TEST(InOrderCounters, AFullCounterStallsIssue) {
+  const auto cycles = [](const char* limit) {
+    return Prepared(StrCat(repeated(8, "%v# = load 0 [load shared]"), "exit"), {},
+                    test_target("gfx900", {{"scoreboard.limits.lgkm", limit}}))
+        .run()
+        .stalls[Stall::Shared];
+  };
+  EXPECT_EQ(cycles("15"), 0);
+  EXPECT_EQ(cycles("7"), 64 - 7 * 4);
+}
+
+TEST(Timing, ReorderingArithmeticGainsOnlyWhereAWaveIssuesFasterThanItsResults) {
+  const std::string start = "%v.a0 = mov %v.in\n%v.b0 = mov %v.in\n";
+  const std::string a = "%v.a^ = fadd %v.a#, 1f";
+  const std::string b = "%v.b^ = fadd %v.b#, 1f";
+  const auto gain = [&](string_view target) {
+    return amd_cycles(start + repeated(50, a) + repeated(50, b), target) -
+           amd_cycles(start + repeated(50, a + "\n" + b), target);
+  };
+  EXPECT_EQ(gain("gfx900"), 0);
+  EXPECT_NEAR(gain("gfx1030"), 50 * 5, 10);
+}
+
 // 60 values are live through a loop, which reads them all.
 std::string crowded_loop(int trips) {
   return StrCat(
@@ -214,6 +267,29 @@ TEST(Timing, AFinishedGroupsPlaceGoesToTheNext) {
   EXPECT_EQ(one.cycles, one.latency);
   EXPECT_EQ(Prepared(text, {.grid = Dim3{83}}).run().cycles, 2 * one.cycles + 100);
   EXPECT_EQ(Prepared(text, {.grid = Dim3{82 * 5}}).run().cycles, 5 * one.cycles + 4 * 100);
+}
+
+TEST(LowerBound, IsTheWorkOfTheBusiestResource) {
+  const auto bound = [](string_view step, uint32_t count, const Target& target = test_target()) {
+    return Prepared(StrCat(kAddress, repeated(100, step), "exit"), waves(count), target)
+        .run()
+        .lower_bound;
+  };
+  EXPECT_EQ(bound("%v# = rcp %v.t", 8), 100 * 8 * 8 / 4);
+  EXPECT_EQ(bound("{%v#, %v.b#} = dadd 1d, 1d", 8), 100 * 8 * 16);
+  EXPECT_EQ(bound("%v# = fadd %v.t, 1f\n%v.b# = iadd %v.t, 1\nnop", 4), 305);  // Issue slots.
+  const Target slow =
+      test_target("sm_86", {{"chip.clock_mhz", "1000"}, {"memory.dram.gb_per_s", "4"}});
+  // Each line comes from DRAM once, however often it is read.
+  EXPECT_EQ(bound("%v# = load {%v.lo, %v.hi} [load global offset=0x#000]\n"
+                  "%v.b# = load {%v.lo, %v.hi} [load global offset=0x#000]",
+                  1, slow),
+            100 * 32);
+}
+
+TEST(LowerBound, SpillsAreNoPartOfIt) {
+  const Prepared prepared(crowded_loop(10), waves(8));
+  EXPECT_EQ(prepared.run(24).lower_bound, prepared.run().lower_bound);
 }
 
 TEST(Extrapolation, AgreesWithTheExactRun) {
