@@ -32,7 +32,7 @@ bool is_governed(const Kernel& code, const Instruction& inst) {
 
 template <typename Iterator>
 void extend(Stretch& stretch, const Kernel& kernel, const Kernel& code, Iterator id,
-            Iterator last) {
+            const Iterator& last) {
   for (; id != last && stretch.end == Stretch::End::None; ++id) {
     if (writes_mask(code, code[*id])) {
       stretch.end = Stretch::End::AtMask;

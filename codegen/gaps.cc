@@ -19,7 +19,7 @@ bool works_in_lanes(const Kernel& code, const Instruction& inst) {
 
 // The first that writes the mask or works in lanes.
 template <typename Iterator>
-Iterator find_stop(const Kernel& code, Iterator first, Iterator last) {
+Iterator find_stop(const Kernel& code, const Iterator& first, const Iterator& last) {
   return std::find_if(first, last, [&](InstId id) {
     return writes_mask(code, code[id]) || works_in_lanes(code, code[id]);
   });
