@@ -76,8 +76,8 @@ class Stages {
   void schedule_clustered(State& state) {
     Attempt tried = attempt(state, waves_, margin_, true);
     Pressure padded = tried.peak;
-    for (const RegFile file : {RegFile::Vector, RegFile::Uniform}) padded[file] += margin_;
-    state.pressed |= budget_.excess(padded, budget_.limits(waves_, tried.peak)) > 0;
+    for (const RegFile file : {RegFile::Vector, RegFile::Uniform}) padded[file] += margin_ + 1;
+    state.pressed |= budget_.waves(padded) < waves_ || budget_.excess(padded) > 0;
     waves_ = std::min(waves_, std::max(budget_.waves(state.peak), budget_.waves(tried.peak)));
     keep(state, std::move(tried), waves_);
   }

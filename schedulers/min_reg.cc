@@ -22,7 +22,11 @@ void for_each_neighbour(absl::Span<const Edge> edges, const Visit& visit) {
 class FinishWhatWasStarted : public Heuristic {
  public:
   FinishWhatWasStarted(const DependenceGraph& graph, int reach)
-      : graph_(graph), reach_(reach), nodes_(graph.size()) {
+      : graph_(graph),
+        reach_(reach),
+        nodes_(graph.size()),
+        ready_(graph.size()),
+        settled_(graph.size()) {
     for (const NodeId node : nodes_.ids()) {
       for_each_neighbour(graph.predecessors(node), [&](NodeId blocker) {
         ++nodes_[blocker].successors;
@@ -37,12 +41,14 @@ class FinishWhatWasStarted : public Heuristic {
     constexpr int kBits = 20;
     static_assert(kMaxInstructions < 1 << kBits);
     State& state = nodes_[node];
-    if (state.step < 0) state.step = frontier().step();
+    if (!ready_[node]) state.step = frontier().step();
+    ready_[node] = true;
     const int64_t left_unready = state.successors - state.readies;
     return ((state.step << kBits) - left_unready) * (1 << kBits) + state.readies;
   }
 
   void placed(NodeId node) override {
+    settled_[node] = true;
     for_each_neighbour(graph_.successors(node), [&](NodeId next) {
       State& state = nodes_[next];
       state.blocker_sum -= node.index;
@@ -56,21 +62,20 @@ class FinishWhatWasStarted : public Heuristic {
 
  private:
   struct State {
-    int64_t step = -1;  // At which it became ready, or was last hurried.
+    int64_t step = 0;  // At which it became ready, or was last hurried.
     int successors = 0;
     int readies = 0;           // The successors that wait for it alone.
     int blockers = 0;          // Its unplaced predecessors,
     uint32_t blocker_sum = 0;  // and the sum of their numbers, which names the last one.
-    NodeId seen_from;
   };
 
   // Nothing can use the node's results yet, so what its readers still wait for should come next.
   // The search takes the nearest first, and is bounded to keep the whole linear.
   void hurry_other_operands(NodeId node) {
-    found_.clear();
     const auto find = [&](NodeId other) {
-      if (frontier().is_placed(other)) return;
-      if (std::exchange(nodes_[other].seen_from, node) != node) found_.push_back(other);
+      if (settled_[other]) return;
+      settled_[other] = true;
+      found_.push_back(other);
     };
     for (const Edge& edge : graph_.successors(node)) {
       if (edge.kind == EdgeKind::Data) find(edge.node);
@@ -78,7 +83,7 @@ class FinishWhatWasStarted : public Heuristic {
     size_t budget = reach_;
     for (size_t i = 0; i < found_.size(); ++i) {
       const NodeId ancestor = found_[i];
-      if (frontier().is_candidate(ancestor)) {
+      if (ready_[ancestor]) {
         nodes_[ancestor].step = frontier().step();
         frontier().reconsider(ancestor);
         continue;
@@ -87,11 +92,16 @@ class FinishWhatWasStarted : public Heuristic {
       budget -= edges.size();
       for (const Edge& edge : edges) find(edge.node);
     }
+    for (const NodeId other : found_) settled_[other] = false;
+    found_.clear();
   }
 
   const DependenceGraph& graph_;
   const int reach_;
   IndexVector<NodeId, State> nodes_;
+  // The search ranges widely, so what it asks is kept in bits, which stay in the cache.
+  IndexVector<NodeId, bool> ready_;
+  IndexVector<NodeId, bool> settled_;  // Placed, or in `found_`.
   std::vector<NodeId> found_;
 };
 

@@ -134,6 +134,39 @@ TEST_F(Graph, MakesOneNodeOfABundle) {
   EXPECT_EQ(graph.unit_cycles(NodeId(0))[alu.units[0]], 2 * alu.interval);
 }
 
+TEST_F(Graph, HoldsBackOnlyTheClassesThatAMarkerNames) {
+  options.is_barrier = no_barriers;
+  const DependenceGraph graph = build(R"(
+      %v0 = iadd 1, 2
+      %v1 = load 0 [load global]
+      marker.holds_global
+      %v2 = iadd 1, 2
+      %v3 = load 0 [load global]
+      marker.boundary
+      %v4 = iadd 1, 2)");
+  EXPECT_EQ(edges(graph, EdgeKind::Barrier), "0>5 1>2 1>5 2>4 2>5 3>5 4>5 5>6");
+}
+
+TEST_F(Graph, LetsUnreadWritesOfAStateRegisterPassEachOther) {
+  const DependenceGraph graph = build(R"(
+      %s0:r2 = other_scalar 0
+      %s1:r2 = other_scalar 1
+      %s2:r2 = other_scalar 2
+      %s3:r2 = other_scalar 3
+      %v0 = other_int %s3
+      %s4:r2 = other_scalar 4
+      %s5:r2 = other_scalar 5)");
+  EXPECT_EQ(edges(graph, EdgeKind::Output), "0>1 0>2 0>3 3>5 5>6");
+  EXPECT_EQ(edges(graph, EdgeKind::Anti), "1>3 2>3 4>5");
+}
+
+TEST_F(Graph, KeepsAllocatedCodeOnItsSideOfAWriteOfTheMask) {
+  options.allocated = true;
+  EXPECT_EQ(
+      edges(build("%v0:r0 = mov 0\n%s0:r0 = other_scalar 0\n%v1:r1 = mov 0"), EdgeKind::Barrier),
+      "0>1 1>2");
+}
+
 TEST_F(Graph, RefusesWhatTheTargetCannotRun) {
   EXPECT_THAT(message(try_build("%p0:r7 = mov 0")), HasSubstr("uses predicate register 7"));
   target.timings[TimingClass::Transcendental].latency = 0;
@@ -160,6 +193,7 @@ bool pair_is_ordered(const Instruction& first, const Instruction& second) {
   const MemoryAccess& b = second.accesses[0];
   constexpr auto kOrdered = MemoryAccess::Ordering::Ordered;
   if (a.ordering == kOrdered || b.ordering == kOrdered) return true;
+  if ((a.scopes & b.avoids) != 0 || (a.avoids & b.scopes) != 0) return false;
   return (a.writes() || b.writes()) &&
          (a.space == b.space || a.space == Space::Generic || b.space == Space::Generic) &&
          (!a.object.valid() || !b.object.valid() || a.object == b.object);
@@ -168,9 +202,12 @@ bool pair_is_ordered(const Instruction& first, const Instruction& second) {
 constexpr int kNodes = 40;
 
 std::string random_block(Random& random) {
-  const char* const places[] = {"global object=a", "global object=b", "global object=a",
-                                "global object=b", "shared",          "shared",
-                                "global",          "generic",         "shared ordered"};
+  const char* const places[] = {"global object=a", "global object=b",
+                                "global object=a", "global object=b",
+                                "shared",          "shared",
+                                "global",          "generic",
+                                "shared ordered",  "global scopes=1 avoids=2",
+                                "global scopes=2", "shared scopes=2 avoids=1"};
   std::string text = "%v0 = mov 1\n";
   std::string source = "%v0";
   for (int i = 1; i < kNodes; ++i) {

@@ -15,11 +15,15 @@ inline Order run_scheduler(string_view choice, const Kernel& kernel, const Targe
   return value_or_fail(chosen.run({kernel, target, cap, 64, 0, 0})).order;
 }
 
-// The numbers of the entry block's instructions, as "0 2 1".
+// As "0 2 1".
+inline std::string numbers(const std::vector<InstId>& order) {
+  return absl::StrJoin(order, " ",
+                       [](std::string* out, InstId id) { absl::StrAppend(out, id.index); });
+}
+
 inline std::string entry_order(string_view choice, const Kernel& kernel, const Target& target,
                                int cap = 255) {
-  return absl::StrJoin(run_scheduler(choice, kernel, target, cap)[kEntry], " ",
-                       [](std::string* out, InstId id) { absl::StrAppend(out, id.index); });
+  return numbers(run_scheduler(choice, kernel, target, cap)[kEntry]);
 }
 
 }  // namespace bench_sched

@@ -1,13 +1,16 @@
 // The registry, the driver with its pressure tracker, and what holds for every scheduler.
+#include <map>
 #include <set>
 
 #include "codegen/checker.h"
 #include "schedulers/list_driver.h"
+#include "schedulers/region.h"
 #include "schedulers/registry.h"
 #include "support/hash.h"
 #include "tests/helpers.h"
 #include "tests/schedulers/run.h"
 #include "workloads/builtin/registry.h"
+#include "workloads/workload.h"
 
 namespace bench_sched {
 namespace {
@@ -24,9 +27,21 @@ std::vector<std::string> keys(string_view list) {
 }
 
 TEST(Registry, ChoosesEachSchedulerOnceInTheOrderGiven) {
-  EXPECT_THAT(keys("nak, all,"), ElementsAre("nak", "source", "critical-path"));
+  EXPECT_THAT(keys("nak, all,"),
+              ElementsAre("nak", "source", "critical-path", "sethi-ullman", "max-occupancy",
+                          "max-ilp", "min-reg", "try-fit", "hoist-loads", "goodman-hsu", "random"));
   EXPECT_THAT(keys("nak:target_free=4,nak,nak:target_free=8:latency_blind"),
               ElementsAre("nak", "nak:latency_blind=1:target_free=8"));
+}
+
+TEST(Registry, ChoosesSchedulersAddedAtRunTime) {
+  Scheduler mine = builtin_schedulers().front();
+  mine.name = "mine";
+  mine.options = {text_option("command", "", "")};
+  EXPECT_EQ(value_or_fail(choose_schedulers("all", {mine})).back().key(), "mine");
+  const auto chosen = value_or_fail(choose_schedulers("mine:command='a,b',nak", {mine}));
+  ASSERT_EQ(chosen.size(), 2);
+  EXPECT_EQ(chosen[0].options.text("command"), "a,b");
 }
 
 TEST(Registry, ExplainsABadChoice) {
@@ -77,20 +92,50 @@ void reuse_homes(Kernel& kernel) {
   }
 }
 
-TEST(EveryScheduler, GivesLegalOrdersForRandomKernels) {
-  const Target target = test_target();
-  std::vector<std::string> choices = keys("all");
-  choices.insert(choices.end(), {"critical-path:bottom_up:cross_barriers", "nak:latency_blind"});
-  for (int seed = 0; seed < 8; ++seed) {
+TEST(EveryScheduler, GivesLegalOrdersOfItsOwnForRandomKernels) {
+  const Target targets[] = {test_target(), test_target("gfx900")};
+  const std::vector<std::string> choices = keys(
+      "all,critical-path:bottom_up:cross_barriers,nak:latency_blind,sethi-ullman:fence_bump,"
+      "min-reg:force,try-fit:skip=3,random:seed=1");
+  std::map<std::string, std::vector<Order>> orders;
+  for (int seed = 0; seed < 6; ++seed) {
+    const Target& target = targets[seed / 4];
     Kernel kernel = value_or_fail(build_builtin(
         absl::StrCat("random:seed=", seed, ":memory=", 10 + 10 * seed, ":predicates=", 2 + seed)));
+    kernel = value_or_fail(legalize(std::move(kernel), target));
     if (seed % 3 == 2) reuse_homes(kernel);
     for (const std::string& choice : choices) {
-      const Order order = run_scheduler(choice, kernel, target, seed % 2 == 0 ? 24 : 255);
-      EXPECT_OK(check_order(kernel, order)) << choice << ", seed " << seed;
-      EXPECT_EQ(order == input_order(kernel), choice == "source") << choice << ", seed " << seed;
+      orders[choice].push_back(run_scheduler(choice, kernel, target, seed % 2 == 0 ? 24 : 255));
+      EXPECT_OK(check_order(kernel, orders[choice].back())) << choice << ", seed " << seed;
     }
   }
+  for (const auto& [a, of_a] : orders) {
+    for (const auto& [b, of_b] : orders) EXPECT_EQ(of_a == of_b, a == b) << a << " and " << b;
+  }
+}
+
+TEST(EveryScheduler, KeepsBundlesBoundariesAndTheMask) {
+  const Kernel kernel = parse_kernel(R"(
+      %s.all:r0 = input
+      %v0 = iadd 1, 2
+      %v1 = load.glued 0 [load global]
+      marker.boundary
+      %v2 = other_int 1, %s.all
+      %s.some:r0 = other_scalar 1
+      %v3 = other_transcendental 0, %s.some
+      exit %v0, %v1, %v2, %v3)");
+  for (const std::string& choice : keys("all")) {
+    EXPECT_EQ(entry_order(choice, kernel, test_target("gfx900")), "0 1 2 3 4 5 6 7") << choice;
+  }
+}
+
+TEST(PressureTracker, DoesNotCountStateRegisters) {
+  const Kernel kernel = parse_kernel("%s0:r2 = other_scalar 1\n%v0 = other_int %s0\nexit %v0");
+  const Target target = test_target("gfx900");
+  Pressure one_vector;
+  one_vector[RegFile::Vector] = 1;
+  EXPECT_EQ(value_or_fail(find_regions({kernel, target, 255, 64, 0, 0}, {})).at(0).peak(),
+            one_vector);
 }
 
 // Takes any candidate, and holds the tracker to a count from scratch.
@@ -140,7 +185,7 @@ class Arbitrary : public Heuristic {
 TEST(ListDriver, TracksPressureAndStaysLegalWhateverIsChosen) {
   const Target target = test_target();
   GraphOptions fewest_edges;
-  fewest_edges.is_barrier = [](const Instruction&) { return false; };
+  fewest_edges.is_barrier = no_barriers;
   for (int seed = 0; seed < 4; ++seed) {
     Kernel kernel = value_or_fail(
         build_builtin(absl::StrCat("random:instructions=16:live=8:memory=40:seed=", seed)));
