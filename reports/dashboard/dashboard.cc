@@ -3,6 +3,7 @@
 #include <absl/algorithm/container.h>
 #include <absl/container/flat_hash_map.h>
 #include <absl/strings/str_replace.h>
+#include <cxxabi.h>
 
 #include <cmath>
 #include <map>
@@ -55,11 +56,12 @@ constexpr Tracked kTracked[] = {{"message", 0},
                                 {"schedule_us"},
                                 {"lower_bound"}};
 
-// The largest whole number that JavaScript holds exactly.
-constexpr double kMaxExact = 0x1p53;
+// A track's codes reach four times this, and must be exact in JavaScript.
+constexpr double kMaxValue = 0x1p50;
 
-// A value, or none, for each revision. A number is the difference from the last value, null is
-// none, and [n] repeats the previous revision n times; the end repeats it for ever.
+// A value, or none, for each revision, as a string of codes that the page reads only when a view
+// needs it. 0 is none. 2n + 1 repeats the previous revision n times, and the end does so for ever.
+// 2n + 2 differs from the last value by the nth of 0, -1, 1, -2, 2 and so on.
 class Track {
  public:
   explicit Track(int64_t missed) : repeats_(missed) {}
@@ -69,17 +71,26 @@ class Track {
       ++repeats_;
       return;
     }
-    if (repeats_ > 0)
-      tokens_.push_back(repeats_ == 1 && previous_ ? json(0) : json::array({repeats_}));
-    tokens_.push_back(value ? json(*value - std::exchange(base_, *value)) : json());
+    if (repeats_ > 0) put(2 * std::exchange(repeats_, 0) + 1);
     previous_ = value;
-    repeats_ = 0;
+    if (!value) {
+      put(0);
+      return;
+    }
+    const int64_t difference = *value - std::exchange(base_, *value);
+    put(2 * (difference < 0 ? -2 * difference - 1 : 2 * difference) + 2);
   }
 
-  json take() { return std::move(tokens_); }
+  const std::string& text() const { return text_; }
 
  private:
-  json tokens_ = json::array();
+  // Five bits in each character from '?' on, the lowest first; a sixth says that more follow.
+  void put(int64_t code) {
+    for (; code >= 32; code /= 32) text_ += static_cast<char>('?' + 32 + code % 32);
+    text_ += static_cast<char>('?' + code);
+  }
+
+  std::string text_;
   std::optional<int64_t> previous_;
   int64_t base_ = 0;
   int64_t repeats_;
@@ -115,6 +126,14 @@ json occupancy_steps(const std::string& name, int wave_size, const std::string& 
     if (!steps.empty() && steps.back()[1] == waves) steps.erase(steps.size() - 1);
     steps.push_back({group.registers, waves});
   }
+}
+
+// Empty unless `kernel` is a C++ symbol, as CUDA's are.
+std::string demangled(const std::string& kernel) {
+  if (!kernel.starts_with("_Z")) return "";
+  const std::unique_ptr<char, void (*)(void*)> text(
+      abi::__cxa_demangle(kernel.c_str(), nullptr, nullptr, nullptr), std::free);
+  return text != nullptr ? text.get() : "";
 }
 
 class PageData {
@@ -161,9 +180,11 @@ class PageData {
         const auto& [revision, row] = last;
         detail_at[absl::StrCat(revision)] = details.index_of(detail_of(row, headers_[revision]));
       }
-      data["series"].push_back({{"key", series.key}, {"details", std::move(detail_at)}});
+      data["series"].push_back({{"key", series.key},
+                                {"signature", texts_.index_of(demangled(series.key[kKernel]))},
+                                {"details", std::move(detail_at)}});
       for (size_t i = 0; i < series.tracks.size(); ++i) {
-        data["tracks"][kTracked[i].name]["series"].push_back(series.tracks[i].take());
+        data["tracks"][kTracked[i].name]["series"].push_back(series.tracks[i].text());
       }
     }
     data["details"] = details.values();
@@ -194,7 +215,7 @@ class PageData {
     }
     const std::optional<double> number = row.number(column);
     if (!row.ok || !number) return std::nullopt;
-    return std::llround(std::min(*number * tracked.scale, kMaxExact));
+    return std::llround(std::clamp(*number * tracked.scale, 0.0, kMaxValue));
   }
 
   // What only a kernel's own page shows. For every revision, it would be most of the file.

@@ -23,20 +23,25 @@ const METRICS = [
   {name: 'llc_spills', summed: true},
   {name: 'llc_waves', higherIsBetter: true},
   {name: 'schedule_us', summed: true},
-].filter(({name}) => name === 'cycles' || DATA.tracks[name].series.some((tokens) => tokens.length));
+].filter(({name}) => name === 'cycles' || DATA.tracks[name].series.some(Boolean));
 
 // See Track in dashboard.cc. Where there is no value, the result has NaN.
-function decodeTrack(tokens, scale) {
+function decodeTrack(text, scale) {
   const values = new Float64Array(REVISIONS.length);
   let base = 0;
   let value = NaN;
   let next = 0;
-  for (const token of tokens) {
-    if (Array.isArray(token)) {
-      values.fill(value, next, next += token[0]);
+  for (let i = 0; i < text.length;) {
+    let code = 0;
+    for (let weight = 1, digit = 32; digit >= 32; weight *= 32) {
+      digit = text.charCodeAt(i++) - 63;
+      code += weight * (digit & 31);
+    }
+    if (code & 1) {
+      values.fill(value, next, next += (code - 1) / 2);
     } else {
-      value = token === null ? NaN : (base += token) / scale;
-      values[next++] = value;
+      if (code > 0) base += code & 2 ? (code - 2) / 4 : -code / 4;
+      values[next++] = value = code > 0 ? base / scale : NaN;
     }
   }
   return values.fill(value, next);
@@ -44,8 +49,9 @@ function decodeTrack(tokens, scale) {
 
 // The rows of one key, over all revisions.
 class Series {
-  constructor({key, details}, index) {
+  constructor({key, signature, details}, index) {
     [this.workload, this.kernel, this.target, this.scheduler, this.variant] = key;
+    this.signature = DATA.texts[signature] || '';
     this.details = details;
     this.index = index;
     this.decoded = new Map();
@@ -70,15 +76,17 @@ class Series {
 
 // A kernel on a target, under every scheduler.
 class Launch {
-  constructor({workload, kernel, target}, words) {
+  constructor({workload, kernel, target, signature}, words) {
     Object.assign(this, {workload, kernel, target, variant: words.join(' '), series: []});
     // Launches meet in a league if they share a target and a point of a sweep.
     const swept = words.filter((word) => /^(max_registers|\w+\.[\w.]+)=/.test(word));
     this.group = [target, ...swept].join(' ');
     const uncapped = words.filter((word) => !word.startsWith('max_registers='));
     this.family = JSON.stringify([workload, kernel, target, uncapped]);
-    this.name = kernel || workload;
-    this.searched = [workload, kernel, target, this.variant].join(' ').toLowerCase();
+    // Namespaces would fill a table's cell before the name began.
+    this.name = signature.replace(/^void |(\w+|\(anonymous namespace\))::/g, '') ||
+      kernel || workload;
+    this.searched = [workload, kernel, this.name, target, this.variant].join(' ').toLowerCase();
   }
 
   under(scheduler, revision) {

@@ -1,19 +1,22 @@
 // The page of one launch.
 'use strict';
 
-// A narrower part of a stall bar has no room for its name.
-const NAMED_SHARE = 0.09;
+// About as many fit in the longest stall bar. A part shows its name only where that fits.
+const BAR_CHARACTERS = 125;
 
 function figureTable(allSeries, revision) {
-  const best = Math.min(...allSeries.filter((one) => one.ok(revision)).map((one) => one.value('cycles', revision)));
+  const best = Math.min(
+    ...allSeries.filter((one) => one.ok(revision)).map((one) => one.value('cycles', revision)));
   const figure = (name) => numberColumn(name, (series) => series.value(name, revision));
-  const remark = (series) => series.message(revision) || (series.detail(revision) || {}).limited_by || '';
+  const remark = (series) =>
+    series.message(revision) || (series.detail(revision) || {}).limited_by || '';
   return table('figures', [
     textColumn('scheduler', (series) => series.scheduler,
       (series) => [series.scheduler, !series.ok(revision) && tag('failed')]),
     figure('cycles'),
     changeColumn('over best', CYCLES, (series) => [best, series.value('cycles', revision)]),
-    ...['latency', 'registers', 'peak_live', 'spills', 'fills', 'instructions', 'waves'].map(figure),
+    ...['latency', 'registers', 'peak_live', 'spills', 'fills', 'instructions', 'waves']
+      .map(figure),
     {...textColumn('limited by', remark), className: 'text message'},
   ], allSeries, '+cycles');
 }
@@ -32,7 +35,8 @@ function stallBars(allSeries, revision) {
     const parts = shares(series).map((share, i) => {
       const title = `${names[i]} ${Math.round(100 * share)}%`;
       const style = `width: ${100 * share * length}%`;
-      return el('span', {className: `cause${i}`, title, style}, share * length >= NAMED_SHARE && title);
+      const fits = title.length <= share * length * BAR_CHARACTERS;
+      return el('span', {className: `cause${i}`, title, style}, fits && title);
     });
     return [el('span', {}, series.scheduler), el('div', {className: 'bar'}, parts)];
   };
@@ -51,7 +55,8 @@ function occupancySteps(points, detail) {
   const limited = points.filter(({limit}) => limit === 'shared' || limit === 'uniform_registers');
   const ceiling = limited.length > 0 ? Math.max(...limited.map((point) => point.waves)) : Infinity;
   const steps = DATA.steps[detail.steps].map(([most, waves]) => [most, Math.min(waves, ceiling)]);
-  const agrees = ({registers, waves}) => (steps.find(([most]) => registers <= most) || [])[1] === waves;
+  const agrees = ({registers, waves}) =>
+    (steps.find(([most]) => registers <= most) || [])[1] === waves;
   if (points.every(agrees)) return steps;
   return points.map(({registers, waves}) => [registers, waves]).sort((a, b) => a[0] - b[0]);
 }
@@ -69,13 +74,15 @@ function registerSection(launch, revision, detail) {
       limit: (series.detail(revision) || {}).limited_by,
     }))
     .filter((point) => !Number.isNaN(point.registers + point.cycles));
-  return points.length > 0 ?
-    [heading('Cycles against registers'), registerPlot(points, occupancySteps(points, detail))] : [];
+  if (points.length === 0) return [];
+  const steps = occupancySteps(points, detail);
+  return [heading('Cycles against registers'), registerPlot(points, steps)];
 }
 
 function kernelView(controls) {
   const parts = ['workload', 'kernel', 'target', 'variant'];
-  const launch = LAUNCHES.find((one) => parts.every((part) => one[part] === (controls.state.get(part) || '')));
+  const launch = LAUNCHES.find(
+    (one) => parts.every((part) => one[part] === (controls.state.get(part) || '')));
   if (!launch) return [note('This page has no such kernel. It may have been renamed or hidden.')];
   const title = el('h2', {className: 'kernel'}, launch.name);
   const onBranch = controls.branch();
@@ -87,12 +94,15 @@ function kernelView(controls) {
 
   const detailed = launch.series.filter((series) => series.ok(last) && series.detail(last));
   const detail = detailed.length > 0 && detailed[0].detail(last);
+  const facts = [launch.workload, launch.kernel !== launch.name && launch.kernel, launch.target,
+    launch.variant, detail && `grid ${detail.grid}, block ${detail.block}`];
   const elements = [
     title,
-    note([launch.workload, launch.target, launch.variant, detail && `grid ${detail.grid}, block ${detail.block}`,
-      detail.assumed && `assumed: ${detail.assumed}`].filter(Boolean).join(' · '),
-    last !== onBranch.at(-1) && tag(`ended at ${revisionText(last)}`)),
-    revision !== asked && note(`It was not in this run. The figures are from ${revisionText(revision)}.`),
+    note(facts.filter(Boolean).join(' · '),
+      last !== onBranch.at(-1) && ended(last)),
+    detail.assumed && note(`Assumed: ${detail.assumed}`),
+    revision !== asked &&
+note(`It was not in this run. The figures are from ${revisionText(revision)}.`),
     figureTable(launch.series.filter((series) => series.present(revision)), revision),
   ];
   if (detail) {
@@ -102,7 +112,8 @@ function kernelView(controls) {
   if (onBranch.length > 1) {
     const metric = controls.metric();
     const trends = trendsOf(launch.series, metric, onBranch);
-    elements.push(heading(`History of ${metric.name}`), historyPlot(metric.name, onBranch, trends, 'totals'),
+    elements.push(heading(`History of ${metric.name}`),
+      historyPlot(metric.name, onBranch, trends, 'totals'),
       stepTable(trends, metric, [
         ...['before', 'after'].map((name) => numberColumn(name, (step) => step[name])),
         changeColumn('change', metric, (step) => [step.before, step.after]),

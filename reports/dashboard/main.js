@@ -21,14 +21,16 @@ function showView({keepControls = false} = {}) {
 
   destroyPlots();
   const elements = VIEWS.get(view)(controls).flat(Infinity);
-  fill('view', el('div', {}, controls.warnings.map((text) => el('p', {className: 'warning'}, text)), elements));
-  fill('tabs', ...TABS.map(
-    (name) => Object.assign(link(name, {view: name}), {ariaCurrent: name === view ? 'page' : null})));
+  fill('view', el('div', {}, controls.warnings.map(warning), elements));
+  const tab = (name) =>
+    Object.assign(link(name, {view: name}), {ariaCurrent: name === view ? 'page' : null});
+  fill('tabs', ...TABS.map(tab));
   if (!keepControls) fill('controls', ...controls.elements);
   document.title = `${view === 'kernel' ? controls.state.get('kernel') : view} · ${DATA.title}`;
 
+  const successor = focused && document.getElementById(focused);
   if (view !== shownView) scrollTo(0, 0);
-  else if (document.getElementById(focused)) document.getElementById(focused).focus({preventScroll: true});
+  else if (successor) successor.focus({preventScroll: true});
   shownView = view;
 }
 

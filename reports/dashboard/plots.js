@@ -5,7 +5,8 @@ const MARKERS = ['circle', 'triangle', 'rect', 'rectRot', 'star', 'crossRot', 'c
 const DASHES = [[], [7, 3], [2, 3], [9, 3, 2, 3]];
 const SERIES_COLOURS = 6;
 
-const themed = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const themed = (name) =>
+  getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
 function schedulerStyle(scheduler) {
   const index = SCHEDULERS.indexOf(scheduler);
@@ -13,7 +14,7 @@ function schedulerStyle(scheduler) {
   return {
     label: scheduler,
     borderColor: colour,
-    backgroundColor: colour,
+    backgroundColor: 'transparent',  // Markers often coincide.
     borderWidth: 2,
     borderDash: DASHES[index % DASHES.length],
     pointStyle: MARKERS[index % MARKERS.length],
@@ -28,7 +29,7 @@ function axis(title, options) {
 function plot(description, config) {
   Chart.defaults.color = themed('quiet');
   Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
-  Chart.defaults.plugins.legend.labels.usePointStyle = true;
+  Object.assign(Chart.defaults.plugins.legend.labels, {usePointStyle: true, boxHeight: 8});
   Object.assign(config.options, {animation: false, maintainAspectRatio: false, locale: 'en-US'});
   const canvas = el('canvas', {role: 'img', ariaLabel: description});
   // A chart takes its size from the page, so it waits until the view is there.
@@ -86,7 +87,10 @@ function historyPlot(title, revisions, trends, field) {
     options: {
       interaction: {mode: 'index', intersect: false},
       onClick,
-      scales: {x: axis('', {ticks: {maxRotation: 0, autoSkipPadding: 24}}), y: axis(title, {grace: '8%'})},
+      scales: {
+        x: axis('', {ticks: {maxRotation: 0, autoSkipPadding: 24}}),
+        y: axis(title, {grace: '8%'}),
+      },
       plugins: {tooltip: {usePointStyle: true, callbacks: {title: tooltipTitle}}},
     },
     plugins: [modelMarks([...revisions.keys()].filter((i) => remodelled.has(revisions[i])))],
@@ -109,7 +113,8 @@ function registerPlot(points, steps) {
   datasets.push({
     label: 'waves',
     yAxisID: 'waves',
-    data: steps.flatMap(([x, y], i) => [{x: i > 0 ? steps[i - 1][0] + 0.5 : 0, y}, {x: x + 0.5, y}]),
+    data: steps.flatMap(
+      ([x, y], i) => [{x: i > 0 ? steps[i - 1][0] + 0.5 : 0, y}, {x: x + 0.5, y}]),
     showLine: true,
     fill: 'start',
     borderColor: themed('quiet'),
@@ -119,7 +124,8 @@ function registerPlot(points, steps) {
     pointRadius: 0,
     pointHitRadius: 0,
   });
-  const label = ({dataset, raw}) => `${dataset.label} ${raw.variant}: ${numberText(raw.y)} cycles, ${raw.x} registers`;
+  const label = ({dataset, raw}) =>
+    `${dataset.label} ${raw.variant}: ${numberText(raw.y)} cycles, ${raw.x} registers`;
   return plot('cycles against registers', {
     type: 'scatter',
     data: {datasets},
@@ -127,7 +133,9 @@ function registerPlot(points, steps) {
       scales: {
         x: axis('registers', {min, max, ticks: {stepSize: 8}}),
         y: axis('cycles', {grace: '10%'}),
-        waves: axis('waves on a core', {position: 'right', min: 0, grid: {display: false}, ticks: {stepSize: 8}}),
+        waves: axis('waves on a core', {
+          position: 'right', min: 0, grace: 1, grid: {display: false}, ticks: {stepSize: 8},
+        }),
       },
       plugins: {tooltip: {filter: ({raw}) => 'variant' in raw, callbacks: {label}}},
     },

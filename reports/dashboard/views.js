@@ -10,9 +10,11 @@ function colourKey() {
 
 function leagueTable(group, launches, revision, wantedBaseline) {
   const {baseline, shared, standings} = findLeague(launches, revision, wantedBaseline);
-  if (shared.length === 0) return [heading(group || 'No target'), note('No launch ran under every scheduler.')];
+  if (shared.length === 0) {
+    return [heading(group || 'No target'), note('No launch ran under every scheduler.')];
+  }
   const state = {revision: REVISIONS[revision].name};
-  const figure = (name) => numberColumn(name, (row) => row[name]);
+  const figure = (name, text) => numberColumn(name, (row) => row[name], text);
   const columns = [
     textColumn('scheduler', (row) => row.scheduler, (row) => link(row.scheduler, {
       view: 'kernels', ...state, baseline, heat: `-${row.scheduler}`,
@@ -21,7 +23,8 @@ function leagueTable(group, launches, revision, wantedBaseline) {
     figure('wins'),
     figure('losses'),
     numberColumn('over bound', (row) => row.overBound, percentText),
-    ...['waves', 'registers', 'spills'].map(figure),
+    ...['waves', 'registers'].map((name) => figure(name, (value) => value.toFixed(1))),
+    figure('spills'),
     numberColumn('worst', (row) => row.worst, percentText),
     textColumn('on', (row) => (row.worstLaunch ? row.worstLaunch.name : ''),
       (row) => row.worstLaunch && kernelLink(row.worstLaunch, state)),
@@ -63,12 +66,13 @@ function kernelsView(controls) {
   const value = ({launch}, scheduler) => launch.value(scheduler, metric.name, revision);
   const schedulerColumn = (scheduler) => {
     const plain = numberColumn(scheduler, (row) => value(row, scheduler));
-    const relative = changeColumn(scheduler, metric, (row) => [value(row, baseline), value(row, scheduler)]);
+    const relative = changeColumn(
+      scheduler, metric, (row) => [value(row, baseline), value(row, scheduler)]);
     const cell = (row) => {
       const series = row.launch.under(scheduler, revision);
       if (series && !series.ok(revision)) return tag('failed', series.message(revision));
-      if (scheduler === baseline && row.last !== revision) return tag(`ended at ${revisionText(row.last)}`);
-      return (scheduler === baseline || Number.isNaN(value(row, baseline)) ? plain : relative).cell(row);
+      if (scheduler === baseline) return row.last === revision ? plain.cell(row) : ended(row.last);
+      return (Number.isNaN(value(row, baseline)) ? plain : relative).cell(row);
     };
     return {...scheduler === baseline ? plain : relative, cell};
   };
@@ -83,7 +87,8 @@ function kernelsView(controls) {
   ];
   return [
     note(`${countText(rows.length, 'launch', 'launches')}: ${metric.name} under ${baseline}, and `,
-      'each other scheduler against it: ', colourKey(), '. Spread is the highest against the lowest.'),
+      'each other scheduler against it: ', colourKey(),
+      '. Spread is the highest against the lowest.'),
     table('heat', columns, rows, '-spread'),
   ];
 }
@@ -97,7 +102,8 @@ function trendsOf(allSeries, metric, revisions) {
 
 // `columns` say how far each step went.
 function stepTable(trends, metric, columns) {
-  const steps = trends.flatMap(({scheduler, steps: own}) => own.map((step) => ({...step, scheduler})));
+  const steps = trends.flatMap(
+    ({scheduler, steps: own}) => own.map((step) => ({...step, scheduler})));
   if (steps.length === 0) return note(`No row moved by more than ${100 * DATA.drawMargin}%.`);
   const search = currentState().get('search') || undefined;
   const revisionCell = ({from, to, scheduler}) => compareLink(revisionText(to), from, to, {
@@ -108,7 +114,8 @@ function stepTable(trends, metric, columns) {
     textColumn('date', (step) => REVISIONS[step.to].date.slice(0, 10)),
     textColumn('scheduler', (step) => step.scheduler),
     ...columns,
-    textColumn('also changed', (step) => step.causes.join(), (step) => step.causes.map((cause) => tag(cause))),
+    textColumn('also changed', (step) => step.causes.join(),
+      (step) => step.causes.map((cause) => tag(cause))),
   ], steps, '-revision');
 }
 
@@ -133,8 +140,9 @@ function historyView(controls) {
     metric.summed ? historyPlot(`total ${metric.name}`, revisions, trends, 'totals') :
       historyPlot(`change in ${metric.name}, %`, revisions, trends, 'index'),
     note(!metric.summed && 'The geometric mean, over the kernels that each two revisions share. ',
-      `${metric.higherIsBetter ? 'Higher' : 'Lower'} is better. A marker is a step: a row moved by `,
-      `more than ${100 * DATA.drawMargin}%. Click to compare a revision with the one before.`),
+      `${metric.higherIsBetter ? 'Higher' : 'Lower'} is better. `,
+      `A marker is a step: a row moved by more than ${100 * DATA.drawMargin}%. `,
+      'Click to compare a revision with the one before.'),
     heading('Steps'),
     stepTable(trends, metric, columns),
   ];
@@ -143,12 +151,14 @@ function historyView(controls) {
 // The rows that only one revision has figures for, the worst fates first.
 function fateTable(allSeries, from, to) {
   const fates = [
-    ['newly fails', (series) => series.present(to) && !series.ok(to) && (series.ok(from) || !series.present(from))],
+    ['newly fails', (series) =>
+      series.present(to) && !series.ok(to) && (series.ok(from) || !series.present(from))],
     ['lost', (series) => series.present(from) && !series.present(to)],
     ['mended', (series) => series.present(from) && !series.ok(from) && series.ok(to)],
     ['gained', (series) => !series.present(from) && series.ok(to)],
   ];
-  const rows = fates.flatMap(([fate, applies]) => allSeries.filter(applies).map((series) => ({series, fate})));
+  const rows = fates.flatMap(
+    ([fate, applies]) => allSeries.filter(applies).map((series) => ({series, fate})));
   if (rows.length === 0) return {};
   const counts = fates.map(([fate]) => [fate, rows.filter((row) => row.fate === fate).length]);
   const columns = [
@@ -198,11 +208,13 @@ function compareView(controls) {
   ];
   const fates = fateTable(allSeries, from, to);
   return [
-    otherCauses(allSeries, from, to).map((hash) => el('p', {className: 'warning'},
-      `The ${hash} changed in ${countText(countRehashed(allSeries, hash, from, to), 'row')}, `,
+    otherCauses(allSeries, from, to).map((hash) => warning(
+      `The ${hash} changed in ${countText(countRehashed(allSeries, hash, from, to), 'row')}, ` +
       'so what differs there is not the scheduler’s doing alone.')),
-    note(`${countText(shared, 'row')} in both. Metrics that no row changed are left out.`, fates.summary),
-    table('totals', totalColumns, changes.filter((row) => row.metric === metric || row.moved.length > 0)),
+    note(`${countText(shared, 'row')} in both. Metrics that no row changed are left out.`,
+      fates.summary),
+    table('totals', totalColumns,
+      changes.filter((row) => row.metric === metric || row.moved.length > 0)),
     heading(`Changes in ${metric.name}, worst first`),
     moved.length > 0 ? table('moved', rowColumns, moved, '-change') : note('None.'),
     fates.elements,

@@ -12,18 +12,20 @@ function el(tag, properties, ...children) {
 }
 
 const note = (...children) => el('p', {className: 'note'}, ...children);
+const warning = (text) => el('p', {className: 'warning'}, text);
 const heading = (text) => el('h2', {}, text);
 const tag = (text, title = '') => el('span', {className: 'tag', title}, text);
 
 const NUMBERS = new Intl.NumberFormat('en-US', {maximumFractionDigits: 1});
 const numberText = (value) => (Number.isNaN(value) ? '' : NUMBERS.format(value));
-const countText = (count, one, many = `${one}s`) => `${numberText(count)} ${count === 1 ? one : many}`;
+const countText = (count, one, many = `${one}s`) =>
+  `${numberText(count)} ${count === 1 ? one : many}`;
 
 function percentText(ratio) {
   if (Number.isNaN(ratio)) return '';
   if (ratio === 1) return '0%';
   const size = Math.abs(100 * (ratio - 1));
-  return `${ratio > 1 ? '+' : '−'}${size < 0.05 ? '<0.1' : size.toFixed(1)}%`;
+  return `${ratio > 1 ? '+' : '−'}${size.toFixed(size < 0.05 ? 2 : 1)}%`;
 }
 
 function changeText(before, after) {
@@ -35,6 +37,8 @@ function changeText(before, after) {
 function revisionText(revision) {
   return REVISIONS[revision].name.replace(/^([0-9a-f]{10})[0-9a-f]{22,}$/, '$1');
 }
+
+const ended = (last) => tag(`ended at ${revisionText(last)}`);
 
 // All that the reader has chosen is in the address, so that any view can be shared.
 const currentState = () => new URLSearchParams(location.hash.slice(1));
@@ -61,7 +65,8 @@ function kernelLink(launch, state = {}) {
 }
 
 function compareLink(text, from, to, state) {
-  return link(text, {view: 'compare', from: REVISIONS[from].name, to: REVISIONS[to].name, ...state});
+  const pair = {from: REVISIONS[from].name, to: REVISIONS[to].name};
+  return link(text, {view: 'compare', ...pair, ...state});
 }
 
 // The choices that a view offers. Asking for one adds its control to the page.
@@ -102,7 +107,8 @@ class Controls {
   revision(name, revisions, initial = revisions.at(-1)) {
     const text = (i) => [revisionText(i), REVISIONS[i].branch, REVISIONS[i].date.slice(0, 10)]
       .filter(Boolean).join(' · ');
-    return this.choose(name, [...revisions].reverse(), {initial, key: (i) => REVISIONS[i].name, text});
+    return this.choose(
+      name, [...revisions].reverse(), {initial, key: (i) => REVISIONS[i].name, text});
   }
 
   baseline(schedulers) {
@@ -113,7 +119,7 @@ class Controls {
   // The launches that have every word that the reader typed.
   search() {
     const value = this.state.get('search') || '';
-    const input = el('input', {id: 'search', type: 'search', value, placeholder: 'kernel, workload or target'});
+    const input = el('input', {id: 'search', type: 'search', value, placeholder: 'kernel or file'});
     input.oninput = () => {
       history.replaceState(null, '', addressWith({search: input.value || undefined}));
       showView({keepControls: true});
@@ -125,7 +131,8 @@ class Controls {
 
 // A column has a `name`, the `value` of a row by which it sorts, and optionally a `cell` to show.
 const textColumn = (name, value, cell = value) => ({name, value, cell, className: 'text'});
-const numberColumn = (name, value, text = numberText) => ({name, value, cell: (row) => text(value(row))});
+const numberColumn = (name, value, text = numberText) =>
+  ({name, value, cell: (row) => text(value(row))});
 
 // Blue is better and orange worse. The text says the same with its sign.
 function changeCell(metric, before, after) {
@@ -173,7 +180,8 @@ function sortRows(rows, column, direction) {
     if (typeof a === 'string') return direction * COLLATOR.compare(a, b);
     return Number.isNaN(a) - Number.isNaN(b) || direction * (a - b) || 0;
   };
-  return rows.map((row) => [column.value(row), row]).sort(([a], [b]) => compare(a, b)).map(([, row]) => row);
+  return rows.map((row) => [column.value(row), row])
+    .sort(([a], [b]) => compare(a, b)).map(([, row]) => row);
 }
 
 // An order is a column's name after "+" or "-". The address keeps it under the table's `name`.
@@ -202,7 +210,10 @@ function table(name, columns, rows, initialOrder = '') {
   };
   const bodyRow = (row) => el('tr', {}, columns.map((column) => bodyCell(column, row)));
   return el('div', {className: `table ${name}`},
-    el('table', {}, el('thead', {}, el('tr', {}, columns.map(headerCell))), el('tbody', {}, shown.map(bodyRow))),
-    shown.length < rows.length && note(`The first ${shown.length} of ${numberText(rows.length)} rows. `,
-      el('a', {href: addressWith({rows: 'all'})}, 'Show all')));
+    el('table', {},
+      el('thead', {}, el('tr', {}, columns.map(headerCell))),
+      el('tbody', {}, shown.map(bodyRow))),
+    shown.length < rows.length &&
+note(`The first ${shown.length} of ${numberText(rows.length)} rows. `,
+  el('a', {href: addressWith({rows: 'all'})}, 'Show all')));
 }
