@@ -28,8 +28,15 @@ std::string cell_text(const Cell& cell, std::string (*escape)(string_view), cons
   return empty;
 }
 
+// A history's columns are named by users.
+std::vector<std::string> escaped(std::vector<std::string> names,
+                                 std::string (*escape)(string_view)) {
+  for (std::string& name : names) name = escape(name);
+  return names;
+}
+
 std::string to_csv(const Table& table) {
-  std::string text = absl::StrCat(absl::StrJoin(table.header, ","), "\n");
+  std::string text = absl::StrCat(absl::StrJoin(escaped(table.header, csv_cell), ","), "\n");
   for (const std::vector<Cell>& row : table.rows) {
     for (size_t i = 0; i < row.size(); ++i) {
       absl::StrAppend(&text, i > 0 ? "," : "", cell_text(row[i], csv_cell, ""));
@@ -41,12 +48,13 @@ std::string to_csv(const Table& table) {
 
 // One row a line, so that diff and grep work on it.
 std::string to_json(const Table& table) {
+  const std::vector<std::string> names = escaped(table.header, json_string);
   std::string text = absl::StrCat("{\"format\": ", kJsonFormat, ", \"rows\": [");
   for (const std::vector<Cell>& row : table.rows) {
     text += &row == &table.rows.front() ? "\n  {" : ",\n  {";
     for (size_t i = 0; i < row.size(); ++i) {
-      absl::StrAppend(&text, i > 0 ? ", \"" : "\"", table.header[i],
-                      "\": ", cell_text(row[i], json_string, "null"));
+      absl::StrAppend(&text, i > 0 ? ", " : "", names[i], ": ",
+                      cell_text(row[i], json_string, "null"));
     }
     text += '}';
   }
@@ -54,7 +62,7 @@ std::string to_json(const Table& table) {
 }
 
 std::string to_terminal(const Table& table) {
-  std::vector<std::vector<std::string>> lines = {table.header};
+  std::vector<std::vector<std::string>> lines = {escaped(table.header, printable)};
   std::vector<bool> right(table.header.size());
   for (const std::vector<Cell>& row : table.rows) {
     lines.emplace_back();

@@ -55,6 +55,13 @@ TEST(Table, UsersTextStaysText) {
   EXPECT_THAT(json, HasSubstr("\"caf\xef\xbf\xbd\""));
 }
 
+TEST(Table, SoDoTheNamesOfColumns) {
+  const Table table = {{"=x", "a\"b\x1b"}, {{int64_t{1}, int64_t{2}}}};
+  EXPECT_EQ(render(table, Format::Csv), "'=x,\"a\"\"b\x1b\"\n1,2\n");
+  EXPECT_THAT(render(table, Format::Json), HasSubstr(R"({"=x": 1, "a\"b\u001b": 2})"));
+  EXPECT_THAT(render(table, Format::Table), StartsWith("=x  a\"b\\x1b\n"));
+}
+
 TEST(Table, CountsCharactersNotBytes) {
   EXPECT_EQ(render({{"aaa", "b"}, {{"é", "x"}}}, Format::Table), "aaa  b\né    x\n");
 }
