@@ -28,9 +28,16 @@ std::string decoded(string_view line) {
 }
 
 TEST(Listing, EveryLayoutGivesTheSameKernel) {
+  // Only SASS ties a listing to one vendor.
+  const auto hash = [](Kernel kernel) {
+    kernel.dialect.clear();
+    return kernel_hash(kernel);
+  };
+  EXPECT_EQ(assemble("IADD3 R0, R1, R2, RZ").dialect, "nvidia");
+  EXPECT_EQ(assemble("ffma r0, r1, r2, r3").dialect, "");
   const uint64_t expected =
-      kernel_hash(assemble("top: LDG.E.64 R4, [R2.64+0x10] ;\n@!P0 FFMA R0, R4, -R5, 0.5 ;\nSTG.E "
-                           "[R2.64], R0\n@P0 BRA top"));
+      hash(assemble("top: LDG.E.64 R4, [R2.64+0x10] ;\n@!P0 FFMA R0, R4, -R5, 0.5 ;\nSTG.E "
+                    "[R2.64], R0\n@P0 BRA top"));
   for (const char* text : {
            "label,guard,opcode,dst,src\ntop,,LDG.E.64,R4,[R2+16]\n,!P0,FFMA,R0,R4 -R5 0.5\n"
            ",,STG.E,,[R2] R0\n,P0,BRA,,top\n",
@@ -43,7 +50,7 @@ TEST(Listing, EveryLayoutGivesTheSameKernel) {
        }) {
     const absl::StatusOr<Kernel> kernel = read(text);
     ASSERT_OK(kernel);
-    EXPECT_EQ(kernel_hash(*kernel), expected) << to_text(*kernel);
+    EXPECT_EQ(hash(*kernel), expected) << to_text(*kernel);
   }
 }
 

@@ -41,7 +41,8 @@ MemoryOperand parse_memory_operand(string_view text) {
     if (!is_one_of(word, "from into on")) continue;
     if (absl::ConsumePrefix(&next, "`")) {
       next = absl::StripSuffix(next, "`");
-      operand.pointer = next.substr(std::min(type_text(next).size() + 1, next.size()));
+      next.remove_prefix(std::min(type_text(next).size() + 1, next.size()));
+      if (!is_one_of(next, "poison undef")) operand.pointer = next;
     } else if (absl::ConsumePrefix(&next, "%ir.") || absl::StartsWith(next, "@")) {
       operand.pointer = next;
     }
