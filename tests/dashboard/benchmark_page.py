@@ -2,7 +2,6 @@
 
 import argparse
 import random
-import statistics
 import subprocess
 import tempfile
 import time
@@ -40,6 +39,20 @@ def runs(kernels: int, revisions: int, changing: float) -> Iterator[str]:
                          *(f"{key},h{revision // 50},{text}" for key, text in cells.items())])
 
 
+def time_views(page: Path) -> None:
+    """Each in a new browser. The renderer's CPU time is the figure that a busy machine spares."""
+    for view in VIEWS:
+        with chromium() as browser:
+            browser.call("Performance.enable")
+            start = time.perf_counter()
+            browser.open(page, f"#view={view}")
+            seconds = time.perf_counter() - start
+            metrics = {metric["name"]: metric["value"]
+                       for metric in browser.call("Performance.getMetrics")["metrics"]}
+            assert browser.texts("td") and not browser.complaints()
+        print(f"{view.split('&')[0]}: {seconds:.1f} s, {metrics['ProcessTime']:.1f} s of CPU")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program")
@@ -57,15 +70,7 @@ def main() -> None:
         subprocess.run([options.program, "dashboard", f"--history={history}", f"--output={page}"],
                        check=True)
         print(f"page: {page.stat().st_size / 1e6:.1f} MB")
-        with chromium() as browser:
-            for view in VIEWS:
-                seconds = []
-                for _ in range(3):
-                    start = time.perf_counter()
-                    browser.open(page, f"#view={view}")
-                    seconds.append(time.perf_counter() - start)
-                assert browser.texts("td") and not browser.complaints()
-                print(f"{view.split('&')[0]}: {statistics.median(seconds):.2f} s")
+        time_views(page)
 
 
 if __name__ == "__main__":
