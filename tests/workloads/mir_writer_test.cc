@@ -201,6 +201,28 @@ TEST(MirSchedule, IsAnOrderWhereBlocksArePermutedAndElseAKernelWithTheInputsOrig
   EXPECT_GE(own[InstId(1)].origin, kernel.instructions.size());
 }
 
+TEST(MirSchedule, IsAKernelOfItsOwnOnlyWhereItReliesOnLlvmsFinerRules) {
+  const auto is_order = [](const std::string& first, const std::string& second) {
+    const auto file = [](const std::string& body) {
+      return MirFile{.body = "%0:vgpr_32 = COPY $vgpr0\n" + body}.text();
+    };
+    const std::string text = file(first + "\n" + second);
+    return std::holds_alternative<Order>(
+        value_or_fail(read_mir_schedule(text, import_kernel(text), file(second + "\n" + first))));
+  };
+  const std::string low = "%0.lo16:vgpr_32 = V_MOV_B16_t16_e64 0, 1, 0, implicit $exec";
+  EXPECT_FALSE(is_order(low, "%0.hi16:vgpr_32 = V_MOV_B16_t16_e64 0, 2, 0, implicit $exec"));
+  EXPECT_TRUE(is_order(low, "SCHED_BARRIER 2"));
+  EXPECT_FALSE(is_order(low, "SCHED_BARRIER 4"));
+  EXPECT_FALSE(is_order("SCHED_BARRIER 4", low));
+  EXPECT_TRUE(is_order(low, "SCHED_BARRIER 0"));  // For the checker to refuse.
+}
+
+TEST(MirWithLlc, TheCheckerAcceptsLlvmsOrdersOfAttention) {
+  SKIP_WITHOUT_LLC();
+  expect_llvms_orders_accepted(attention());
+}
+
 // BENCH_SCHED_MIR names a folder of files, and BENCH_SCHED_SCHEDULER a scheduler other than random.
 void for_each_corpus_file(void (*check)(const std::string& text)) {
   const char* folder = std::getenv("BENCH_SCHED_MIR");

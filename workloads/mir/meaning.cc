@@ -6,6 +6,7 @@
 #include <array>
 
 #include "workloads/mir/opcodes.h"
+#include "workloads/mir/rules.h"
 #include "workloads/mir/scan.h"
 
 namespace bench_sched::mir {
@@ -22,150 +23,6 @@ constexpr int64_t kAbsolute = 2;  // In a packed instruction, it negates the hig
 constexpr int64_t kSelectHigh = 4;
 constexpr int64_t kSelectHighForHigh = 8;  // In any other, it writes the result's high half.
 constexpr int64_t kSignExtend = 16;
-
-// The sources of a rule, and shorthand for its steps.
-struct Terms {
-  Formula& f;
-  Type type;
-  uint32_t bits;
-  Operand a, b, c;
-
-  Operand operator()(Opcode opcode, Words sources) const {
-    return f.op(opcode, std::move(sources), type);
-  }
-  Operand below(const Operand& x, uint32_t limit) const {
-    return f.op(O::And, {x, number(limit - 1)});
-  }
-  Operand left(const Operand& x, const Operand& by) const {
-    return f.op(O::Shl, {x, below(by, bits)});
-  }
-  Operand right(const Operand& x, const Operand& by) const {
-    return (*this)(O::Shr, {x, below(by, bits)});
-  }
-  Operand field(const Operand& x, const Operand& first, const Operand& count) const {
-    return (*this)(O::BitExtract, {x, first, count});
-  }
-  Operand median(Opcode min, Opcode max) const {
-    const Terms& t = *this;
-    return t(max, {t(min, {a, b}), t(min, {t(max, {a, b}), c})});
-  }
-  Operand rounded(Rounding rounding) const { return f.convert(a, Type::F32, Type::F32, rounding); }
-  // 32 if there are no ones.
-  Operand trailing_zeros(const Operand& x) const {
-    return f.op(O::PopCount, {f.op(O::And, {f.op(O::IAdd, {x, number(~0U)}), x.inverted()})});
-  }
-  Operand unless_zero(const Operand& position) const {
-    return f.op(O::Select, {a, position, number(~0U)});
-  }
-};
-
-struct Rule {
-  const char* operations;
-  int arity;
-  Operand (*compute)(const Terms& t);
-};
-
-#define RULE(operations, arity, expression)                                 \
-  Rule {                                                                    \
-    operations, arity, [](const Terms& t) -> Operand { return expression; } \
-  }
-
-// clang-format off
-// These work on 64 bits as on two words.
-constexpr Rule kBitwiseRules[] = {
-  RULE("MOV MOVK ACCVGPR_READ ACCVGPR_WRITE ACCVGPR_MOV SEXT WQM", 1, t.a),
-  RULE("NOT", 1, t.a.inverted()),
-  RULE("AND", 2, t(O::And, {t.a, t.b})),
-  RULE("OR", 2, t(O::Or, {t.a, t.b})),
-  RULE("XOR", 2, t(O::Xor, {t.a, t.b})),
-  RULE("ANDN1", 2, t(O::And, {t.a.inverted(), t.b})),
-  RULE("ANDN2", 2, t(O::And, {t.a, t.b.inverted()})),
-  RULE("ORN1", 2, t(O::Or, {t.a.inverted(), t.b})),
-  RULE("ORN2", 2, t(O::Or, {t.a, t.b.inverted()})),
-  RULE("NAND", 2, t(O::Or, {t.a.inverted(), t.b.inverted()})),
-  RULE("NOR", 2, t(O::And, {t.a.inverted(), t.b.inverted()})),
-  RULE("XNOR", 2, t(O::Xor, {t.a, t.b.inverted()})),
-};
-
-constexpr Rule kIntegerRules[] = {
-  RULE("ADD ADDK", 2, t(O::IAdd, {t.a, t.b})),
-  RULE("SUB", 2, t(O::IAdd, {t.a, t.b.negated()})),
-  RULE("SUBREV", 2, t(O::IAdd, {t.a.negated(), t.b})),
-  RULE("ADD3", 3, t(O::IAdd, {t.a, t.b, t.c})),
-  RULE("XAD", 3, t(O::IAdd, {t(O::Xor, {t.a, t.b}), t.c})),
-  RULE("MUL MULK MUL_LO", 2, t(O::IMad, {t.a, t.b})),
-  RULE("MUL_HI", 2, t(O::IMadHigh, {t.a, t.b})),
-  RULE("MAD", 3, t(O::IMad, {t.a, t.b, t.c})),
-  RULE("ABS", 1, t(O::IAbs, {t.a})),
-  RULE("ABSDIFF", 2, t(O::IAbs, {t(O::IAdd, {t.a, t.b.negated()})})),
-  RULE("MIN", 2, t(O::IMin, {t.a, t.b})),
-  RULE("MAX", 2, t(O::IMax, {t.a, t.b})),
-  RULE("MIN3", 3, t(O::IMin, {t(O::IMin, {t.a, t.b}), t.c})),
-  RULE("MAX3", 3, t(O::IMax, {t(O::IMax, {t.a, t.b}), t.c})),
-  RULE("MINMAX", 3, t(O::IMax, {t(O::IMin, {t.a, t.b}), t.c})),
-  RULE("MAXMIN", 3, t(O::IMin, {t(O::IMax, {t.a, t.b}), t.c})),
-  RULE("MED3", 3, t.median(O::IMin, O::IMax)),
-  RULE("OR3", 3, t(O::Or, {t.a, t.b, t.c})),
-  RULE("XOR3", 3, t(O::Xor, {t.a, t.b, t.c})),
-  RULE("AND_OR", 3, t(O::Or, {t(O::And, {t.a, t.b}), t.c})),
-  RULE("BFI", 3, t(O::Lop3, {t.a, t.b, t.c, number(0xca)})),
-  RULE("LSHL", 2, t.left(t.a, t.b)),
-  RULE("LSHLREV", 2, t.left(t.b, t.a)),
-  RULE("LSHR ASHR", 2, t.right(t.a, t.b)),
-  RULE("LSHRREV ASHRREV", 2, t.right(t.b, t.a)),
-  RULE("LSHL_ADD", 3, t(O::IAdd, {t.left(t.a, t.b), t.c})),
-  RULE("LSHL_OR", 3, t(O::Or, {t.left(t.a, t.b), t.c})),
-  RULE("ADD_LSHL", 3, t.left(t(O::IAdd, {t.a, t.b}), t.c)),
-  RULE("LSHL1_ADD", 2, t(O::IMad, {t.a, number(2), t.b})),
-  RULE("LSHL2_ADD", 2, t(O::IMad, {t.a, number(4), t.b})),
-  RULE("LSHL3_ADD", 2, t(O::IMad, {t.a, number(8), t.b})),
-  RULE("LSHL4_ADD", 2, t(O::IMad, {t.a, number(16), t.b})),
-  RULE("PACK_LL", 2, t(O::IMad, {t.b, number(1 << 16), t.a})),
-  RULE("ALIGNBIT", 3, t(O::FunnelRight, {t.b, t.a, t.below(t.c, 32)})),
-  RULE("BFE", 3, t.field(t.a, t.below(t.b, 32), t.below(t.c, 32))),
-  RULE("S_BFE", 2, t.field(t.a, t.below(t.b, 32), t.below(t(O::Shr, {t.b, number(16)}), 128))),
-  RULE("BFM", 2, t.left(t(O::IAdd, {t.left(number(1), t.a), number(~0U)}), t.b)),
-  RULE("BITSET0", 2, t(O::And, {t.left(number(1), t.a).inverted(), t.b})),
-  RULE("BITSET1", 2, t(O::Or, {t.left(number(1), t.a), t.b})),
-  RULE("BREV BFREV", 1, t(O::BitReverse, {t.a})),
-  RULE("BCNT1", 1, t(O::PopCount, {t.a})),
-  RULE("BCNT", 2, t(O::IAdd, {t(O::PopCount, {t.a}), t.b})),
-  RULE("FF1 FFBL", 1, t.unless_zero(t.trailing_zeros(t.a))),
-  RULE("FFBH FLBIT", 1, t.type == Type::S32 ? Operand() : t.unless_zero(t(O::Xor, {t(O::FindHigh, {t.a}), number(31)}))),
-  RULE("MBCNT_LO", 2, t(O::IAdd, {t(O::PopCount, {t.field(t.a, number(0), t.f.special(Special::Lane))}), t.b})),
-  RULE("MBCNT_HI", 2, t(O::IAdd, {t(O::PopCount, {t(O::Shl, {t.a, t(O::IAdd, {number(64), t.f.special(Special::Lane).negated()})})}), t.b})),
-  RULE("READLANE", 2, t(O::ShuffleIndex, {t.a, t.b})),
-  RULE("WRITELANE", 3, t(O::Select, {t(O::Xor, {t.f.special(Special::Lane), t.b}), t.c, t.a})),
-  RULE("BPERMUTE", 3, t(O::ShuffleIndex, {t.b, t(O::Shr, {t(O::IAdd, {t.a, t.c}), number(2)})})),
-};
-
-constexpr Rule kFloatRules[] = {
-  RULE("ADD", 2, t(O::FAdd, {t.a, t.b})),
-  RULE("SUB", 2, t(O::FAdd, {t.a, t.b.negated()})),
-  RULE("SUBREV", 2, t(O::FAdd, {t.a.negated(), t.b})),
-  RULE("MUL", 2, t(O::FMul, {t.a, t.b})),
-  RULE("FMA FMAC FMAAK FMAMK MAD MAC MADAK MADMK", 3, t(O::FFma, {t.a, t.b, t.c})),
-  RULE("MIN", 2, t(O::FMin, {t.a, t.b})),
-  RULE("MAX", 2, t(O::FMax, {t.a, t.b})),
-  RULE("MED3", 3, t.median(O::FMin, O::FMax)),
-  RULE("RCP RCP_IFLAG", 1, t(O::Rcp, {t.a})),
-  RULE("SQRT", 1, t(O::Sqrt, {t.a})),
-  RULE("FLOOR", 1, t.rounded(Rounding::Down)),
-  RULE("CEIL", 1, t.rounded(Rounding::Up)),
-  RULE("TRUNC", 1, t.rounded(Rounding::Zero)),
-  RULE("RNDNE", 1, t.rounded(Rounding::Integral)),
-  RULE("FRACT", 1, t(O::FAdd, {t.a, t.rounded(Rounding::Down).negated()})),
-  RULE("LDEXP", 2, t(O::FMul, {t.a, t(O::Exp2, {t.f.convert(t.b, Type::S32, Type::F32, Rounding::Nearest)})})),
-};
-// clang-format on
-
-#undef RULE
-
-const Rule* find_rule(absl::Span<const Rule> rules, string_view operation) {
-  const auto found = std::ranges::find_if(
-      rules, [&](const Rule& rule) { return is_one_of(operation, rule.operations); });
-  return found == rules.end() ? nullptr : &*found;
-}
 
 // For floats, an "N" in front negates the condition, and so makes it hold for a NaN.
 std::optional<Condition> condition_of(string_view name) {
@@ -310,10 +167,9 @@ class Meaning {
                               }))) {
       return;
     }
-    const Rule* rule =
-        real ? find_rule(kFloatRules, operation_) : find_rule(kBitwiseRules, operation_);
+    const Rule* rule = real ? float_rule(operation_) : bitwise_rule(operation_);
     if (rule == nullptr && !real) {
-      rule = find_rule(kIntegerRules, scalar_ && operation_ == "BFE" ? "S_BFE" : operation_);
+      rule = integer_rule(scalar_ && operation_ == "BFE" ? "S_BFE" : operation_);
     }
     if (rule == nullptr || !take_sources(rule->arity)) return;
     Terms t = terms(source(0, type_.bits));
@@ -373,8 +229,7 @@ class Meaning {
 
   Words wide_result() {
     const Terms t = terms();
-    if (const Rule* rule = find_rule(kBitwiseRules, operation_);
-        rule && take_sources(rule->arity)) {
+    if (const Rule* rule = bitwise_rule(operation_); rule && take_sources(rule->arity)) {
       return bitwise(*rule, whole_source(0), rule->arity > 1 ? whole_source(1) : Words(2));
     }
     if (is_one_of(operation_, "LSHL LSHR ASHR LSHLREV LSHRREV ASHRREV") && take_sources(2)) {
@@ -414,7 +269,7 @@ class Meaning {
   }
 
   void save_exec() {
-    const Rule* rule = find_rule(kBitwiseRules, operation_);
+    const Rule* rule = bitwise_rule(operation_);
     if (rule == nullptr || !take_sources(1)) return;
     const Words old = f_.mask();
     const Words mask = bitwise(*rule, whole_source(0, f_.mask_words()), old);
@@ -497,7 +352,7 @@ class Meaning {
 
   // On pairs of words, where each source's modifiers choose its word for either half.
   void packed() {
-    const Rule* rule = find_rule(kFloatRules, operation_);
+    const Rule* rule = float_rule(operation_);
     const int arity = rule == nullptr ? 2 : rule->arity;
     if (type_.bits != 32 || (rule == nullptr && operation_ != "MOV") || !take_sources(arity))
       return;

@@ -110,14 +110,44 @@ Order order_of(const Kernel& kernel, const Twins& twins) {
   return order;
 }
 
-// LLVM knows two things more finely than a kernel says them: the halves of a word, and what may
-// cross a barrier with a mask.
-bool has_coarse_rules(const Function& function) {
-  for (const BasicBlock& block : function.blocks) {
+// LLVM knows two things more finely than a kernel says them, and an order that relies on either
+// cannot be checked. One is the halves of a word.
+bool reorders_halves(const Function& output, const Twins& twins) {
+  for (const BasicBlock& block : output.blocks) {
+    absl::flat_hash_map<uint32_t, int>
+        latest;  // The input's line, for each word written in halves.
     for (const Statement& statement : block.statements) {
+      for (const Argument* result : statement.results()) {
+        if (result->is_half()) latest[result->unit()] = 0;
+      }
+    }
+    for (const Statement& statement : block.statements) {
+      const int line = twins.input_lines.at(statement.line);
       for (const Argument& argument : statement.arguments) {
-        if (argument.is_result && argument.is_half()) return true;
-        if (statement.opcode == "SCHED_BARRIER" && argument.number != 0) return true;
+        for (uint32_t word = 0; word < argument.words(); ++word) {
+          const auto found = latest.find(argument.unit() + word);
+          if (found != latest.end() && std::exchange(found->second, line) > line) return true;
+        }
+      }
+    }
+  }
+  return false;
+}
+
+// The other is what may cross a barrier with a mask. Instructions are numbered in the input's
+// order.
+bool crosses_masked_barrier(const Kernel& kernel, const Order& order) {
+  for (const std::vector<InstId>& code : order) {
+    EnumArray<TimingClass, uint32_t> latest_member, latest_holder;
+    for (const InstId id : code) {
+      const TimingClass own = timing_class(kernel, kernel[id]);
+      if (latest_holder[own] > id.index) return true;
+      latest_member[own] = std::max(latest_member[own], id.index);
+      const ClassSet held = kernel[id].holds_back == kAllClasses ? 0 : kernel[id].holds_back;
+      for (const TimingClass timing : all_of_enum<TimingClass>()) {
+        if ((held & class_bit(timing)) == 0) continue;
+        if (latest_member[timing] > id.index) return true;
+        latest_holder[timing] = std::max(latest_holder[timing], id.index);
       }
     }
   }
@@ -155,7 +185,10 @@ std::variant<Order, Kernel> read_schedule(string_view text, const Kernel& kernel
     Twins unrenamed = find_twins(input, output, {});
     if (unrenamed.input_lines.size() > twins.input_lines.size()) twins = std::move(unrenamed);
   }
-  if (twins.permuted && !has_coarse_rules(input)) return order_of(kernel, twins);
+  if (twins.permuted && !reorders_halves(output, twins)) {
+    Order order = order_of(kernel, twins);
+    if (!crosses_masked_barrier(kernel, order)) return order;
+  }
 
   std::vector<std::string> warnings;
   Kernel own = import_function(output_file, Module(output_file.module),
