@@ -147,6 +147,7 @@ std::string count_text(const Listing& listing) {
 
 std::string gate_text(const Comparison& comparison) {
   std::vector<std::string> rules;
+  rules.reserve(comparison.gate.size());
   for (const Breach& breach : comparison.gate) rules.push_back(breach.allowance.text());
   return absl::StrCat("The gate ", absl::StrJoin(rules, ","),
                       comparison.tripped() ? " TRIPPED." : " passed.");

@@ -34,7 +34,9 @@ Kind kind_of(string_view name) {
 }
 
 // Decimal marks, as bits.
-enum Mark : uint8_t { kNeither = 0, kPoint = 1, kComma = 2 };
+constexpr int kNeither = 0;
+constexpr int kPoint = 1;
+constexpr int kComma = 2;
 
 // The marks that a column's cells prove: "0,5" and "1.234.567" do, but "1,234" does not.
 int proven_marks(const ResultFile& file, size_t column) {

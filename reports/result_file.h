@@ -13,7 +13,13 @@
 namespace bench_sched {
 
 inline constexpr std::array kKeyColumns = {"workload", "kernel", "target", "scheduler", "variant"};
-enum KeyColumn : uint8_t { kWorkload, kKernel, kTarget, kScheduler, kVariant };
+using KeyColumn = size_t;
+inline constexpr KeyColumn kWorkload = 0;
+inline constexpr KeyColumn kKernel = 1;
+inline constexpr KeyColumn kTarget = 2;
+inline constexpr KeyColumn kScheduler = 3;
+inline constexpr KeyColumn kVariant = 4;
+
 using RowKey = std::array<std::string, kKeyColumns.size()>;
 
 struct ResultRow {
