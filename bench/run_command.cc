@@ -13,8 +13,9 @@ namespace {
 
 // The key of the scheduler that the league measures the others against.
 absl::StatusOr<std::string> choose_baseline(const Plan& plan, const Arguments& arguments) {
-  const std::string wanted = arguments.text("baseline").value_or("source");
+  std::string wanted = arguments.text("baseline").value_or("source");
   std::vector<std::string> keys;
+  keys.reserve(plan.contestants.size());
   for (const Contestant& contestant : plan.contestants) keys.push_back(contestant.key());
   if (std::ranges::count(keys, wanted) > 0) return wanted;
   for (const Contestant& contestant : plan.contestants) {

@@ -115,6 +115,7 @@ class Tuner {
                                     const ChosenScheduler& scheduler) const {
     std::vector<Result> results(samples.size());
     std::vector<TaskStack::Task> tasks;
+    tasks.reserve(samples.size());
     for (size_t i = 0; i < samples.size(); ++i) {
       tasks.emplace_back([&, i] {
         const Trial& trial = *samples[i].trial;
