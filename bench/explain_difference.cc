@@ -6,6 +6,7 @@
 #include <cmath>
 #include <functional>
 #include <numeric>
+#include <ranges>
 
 #include "bench/explain.h"
 #include "ir/cfg.h"
@@ -169,8 +170,8 @@ std::vector<Standing> find_standings(const Subject& subject) {
 // Two workloads number their instructions apart, so they are paired by what they compute.
 std::vector<Both<Standing>> pair_up(const Both<std::vector<Standing>>& sides) {
   absl::flat_hash_map<uint64_t, std::vector<const Standing*>> unpaired;
-  for (auto it = sides[1].rbegin(); it != sides[1].rend(); ++it)
-    unpaired[it->meaning].push_back(&*it);
+  for (const Standing& standing : std::views::reverse(sides[1]))
+    unpaired[standing.meaning].push_back(&standing);
   std::vector<Both<Standing>> pairs;
   for (const Standing& standing : sides[0]) {
     std::vector<const Standing*>& alike = unpaired[standing.meaning];

@@ -104,7 +104,7 @@ absl::StatusOr<History> record_history(const Work& work, const Program& program,
 
 absl::StatusOr<std::string> trace_text(const Work& work, const Program& program, int64_t limit) {
   TracePrinter printer(program, limit);
-  const absl::Status ran = observe_group(work, program, printer);
+  absl::Status ran = observe_group(work, program, printer);
   if (!ran.ok() && !printer.cut_short()) return ran;
   return std::move(printer).text();
 }
