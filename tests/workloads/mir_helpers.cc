@@ -60,7 +60,8 @@ class Comparison {
  private:
   static std::vector<InstId> written_ones(const Kernel& kernel, std::vector<InstId> code) {
     std::erase_if(code, [&](InstId id) {
-      return kernel[id].line == 0 && kernel[id].opcode != Opcode::Input;
+      return kernel[id].opcode == Opcode::Undef ||
+             (kernel[id].line == 0 && kernel[id].opcode != Opcode::Input);
     });
     return code;
   }

@@ -101,6 +101,15 @@ TEST(MirWriter, KeepsAKillOnlyOnTheLastReader) {
   EXPECT_THAT(rewritten(body, {3, 0, 1, 2}), HasSubstr("2, 0, implicit killed $scc"));
 }
 
+TEST(MirWriter, KeepsAnAddressWholeUntilItsRunOfLoadsEnds) {
+  const std::string load =
+      " = GLOBAL_LOAD_DWORD %0, 0, 0, implicit $exec :: (load (s32), addrspace 1)\n";
+  const std::string body = "%0:vreg_64 = V_MOV_B64_PSEUDO 0, implicit $exec\n%1:vgpr_32" + load +
+                           "%2:vgpr_32" + absl::StrReplaceAll(load, {{"%0", "undef %3:vreg_64"}}) +
+                           "undef %0.sub1:vreg_64 = IMPLICIT_DEF";
+  EXPECT_EQ(rewritten(body, {0, 1, 3, 2}), MirFile{.body = body}.text());
+}
+
 TEST(MirWriter, TakesBundlesAndDebugInstructionsAlong) {
   const std::string bundle = "BUNDLE {\n  S_NOP 1\n  S_NOP 2\n}";
   const std::string move = "%0:sreg_32 = S_MOV_B32 0\nDBG_VALUE %0, $noreg\n; a comment";

@@ -29,6 +29,40 @@ void mend_for_llc(std::string& line) {
   }
 }
 
+// When LLVM 22 makes a clause of a run of loads, it overlooks an IMPLICIT_DEF among them that
+// overwrites an address, and then fails its own verifier. That has no code, so it can wait.
+std::vector<const Statement*> with_clauses_cleared(const std::vector<const Statement*>& order) {
+  std::vector<const Statement*> cleared, waiting;
+  LaneMap read_in_run, awaited;
+  const auto release = [&] {
+    cleared.insert(cleared.end(), waiting.begin(), waiting.end());
+    waiting.clear();
+    awaited = {};
+  };
+  for (size_t i = 0; i < order.size(); ++i) {
+    const std::vector<Argument>& arguments = order[i]->arguments;
+    const bool in_bundle = order[i]->bundled || (i + 1 < order.size() && order[i + 1]->bundled);
+    const bool writes =
+        !in_bundle && !arguments.empty() && arguments[0].is_result && arguments[0].is_virtual();
+    const bool undefines = writes && order[i]->opcode == "IMPLICIT_DEF";
+    if (undefines && read_in_run.contains(arguments[0].base)) {
+      waiting.push_back(order[i]);
+      awaited[arguments[0].base] |= arguments[0].lanes;
+      continue;
+    }
+    const bool in_run = undefines || (writes && !order[i]->memory.empty());
+    const auto is_awaited = [&](const Argument& it) { return (awaited[it.base] & it.lanes) != 0; };
+    if (!in_run || std::ranges::any_of(arguments, is_awaited)) release();
+    if (!in_run) read_in_run = {};
+    for (const Argument& argument : arguments) {
+      if (in_run && !argument.is_result) read_in_run[argument.base] |= argument.lanes;
+    }
+    cleared.push_back(order[i]);
+  }
+  release();
+  return cleared;
+}
+
 class BlockWriter {
  public:
   BlockWriter(const File& file, LaneMap live_out) : file_(file), live_(std::move(live_out)) {}
@@ -133,7 +167,8 @@ void reorder(const File& file, const Document& document, const Kernel& kernel, c
     const BasicBlock& block = function.blocks[index];
     if (!statements.empty() && statements.size() != block.first_branch) refuse();
     if (std::ranges::is_sorted(statements)) continue;
-    std::ranges::move(BlockWriter(file, std::move(live_out[index])).write(block, statements),
+    std::ranges::move(BlockWriter(file, std::move(live_out[index]))
+                          .write(block, with_clauses_cleared(statements)),
                       lines.begin() + block.statements[0].line - 1);
   }
 }
