@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "bench/plugin_region.h"
+#include "reports/table.h"
 #include "support/hash.h"
 #include "support/process.h"
 #include "support/text.h"
@@ -20,10 +21,6 @@ constexpr int kFormat = 1;
 // The longest answer: room for any way to write the numbers, and for a message.
 constexpr size_t kBytesPerNode = 32;
 constexpr size_t kOtherBytes = 1 << 20;
-
-std::string json_string(const char* text) {
-  return Json(text).dump(-1, ' ', true, Json::error_handler_t::replace);
-}
 
 const char* json_bool(bool value) { return value ? "true" : "false"; }
 

@@ -49,7 +49,7 @@ class Parser {
 
   Module run() {
     try {
-      if (!in_.at(".version")) in_.expected("'.version', with which PTX begins,");
+      if (!in_.at(".version")) in_.expected("'.version', with which PTX begins");
       while (!in_.at(End)) read_module_directive();
     } catch (const Failure& failure) {
       module_.status = error(failure.what());
