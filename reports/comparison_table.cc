@@ -98,8 +98,8 @@ std::string json_rows(const Table& table) {
 
 Table change_table(absl::Span<const Comparison> comparisons) {
   Table table = {{kKeyColumns.begin(), kKeyColumns.end()}};
-  table.header.insert(table.header.end(),
-                      {"change", "metric", "old", "new", "ratio", "trips", "detail"});
+  for (const char* name : {"change", "metric", "old", "new", "ratio", "trips", "detail"})
+    table.header.emplace_back(name);
   for (const Comparison& comparison : comparisons) add_changes(comparison, table);
   return table;
 }

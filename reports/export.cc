@@ -197,7 +197,7 @@ std::string to_github_action(const Source& source) {
 
 std::string lnt_name(const std::string& name) {
   if (name.size() <= kLongestLntName) return name;
-  const std::string hash = "~" + hash_text(stable_hash(name));
+  const std::string hash = absl::StrCat("~", hash_text(stable_hash(name)));
   return name.substr(0, kLongestLntName - hash.size()) + hash;
 }
 

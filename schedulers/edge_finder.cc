@@ -172,19 +172,18 @@ void EdgeFinder::touch_cells(const MemoryAccess& access) {
 
 void EdgeFinder::touch_memory(const Instruction& inst, bool is_barrier) {
   using Ordering = MemoryAccess::Ordering;
-  using Memory = GraphOptions::Memory;
   const Effect effect = inst.effect();
   bool ordered = (effect == Effect::Memory && inst.accesses.empty()) ||
                  (effect == Effect::Ordered && !is_barrier);
   for (const MemoryAccess& access : inst.accesses) {
     const bool is_constant = access.space == Space::Constant && !access.writes();
-    if (access.ordering == Ordering::Ordered || options_.memory == Memory::Chain) {
+    if (access.ordering == Ordering::Ordered || options_.memory == GraphOptions::Memory::Chain) {
       ordered |= access.ordering == Ordering::Ordered || !is_constant;
       continue;
     }
     read(ordering_, EdgeKind::Memory);
     const bool never_written = is_constant || access.ordering == Ordering::Invariant;
-    if (access.writes() || !never_written || options_.memory == Memory::OneLocation) {
+    if (access.writes() || !never_written || options_.memory == GraphOptions::Memory::OneLocation) {
       touch_cells(access);
     }
   }

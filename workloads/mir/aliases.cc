@@ -22,7 +22,7 @@ uint32_t bytes_of(string_view type) {
   if (letter == string_view::npos) return 0;
   const string_view bits = type.substr(letter + 1, type.find_first_of(">)") - letter - 1);
   return std::clamp<int64_t>(count, 0, 1024) *
-         (std::clamp<int64_t>(number_after(bits, ""), 0, 1024) + 7 & ~7) / 8;
+         (std::clamp<int64_t>(number_after(bits, ""), 0, 1024) + 7) / 8;
 }
 
 // `volatile load (s32) from %ir.p + 8, align 8, !tbaa !3, addrspace 1`
