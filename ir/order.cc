@@ -9,7 +9,13 @@ Order input_order(const Kernel& kernel) {
 }
 
 Kernel reordered(Kernel kernel, const Order& order) {
-  for (const BlockId block : kernel.blocks.ids()) kernel[block].instructions = order[block];
+  // Operands are copied in the new order, so that later passes walk memory forwards.
+  IndexVector<InstId, Instruction> copies(kernel.instructions.size());
+  for (const BlockId block : kernel.blocks.ids()) {
+    kernel[block].instructions = order[block];
+    for (const InstId id : order[block]) copies[id] = kernel[id];
+  }
+  kernel.instructions = std::move(copies);
   return kernel;
 }
 
