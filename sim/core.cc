@@ -301,7 +301,7 @@ class Core {
          memory.space == Space::Private ? private_area(wave) : 0, memory.mode,
          memory.bypass_l1 || memory.ordering == MemoryAccess::Ordering::Ordered,
          memory.space == Space::Image ? touched.lanes : 0,
-         band_.own_share((*job_.overlaps)[record.inst])});
+         band_.own_share((*job_.overlaps)[record.inst]), (*job_.overlaps)[record.inst].any()});
     if (record.kind == Kind::AsyncCopy) memory_.on_core(request, touch(wave, record, 1).passes);
     return service;
   }

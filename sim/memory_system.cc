@@ -127,7 +127,7 @@ int64_t MemorySystem::beyond_l1(int64_t time, uint64_t tag, uint32_t sectors,
 // does not hold for what other cores share, nor for private memory, whose size follows occupancy.
 int64_t MemorySystem::to_dram(int64_t time, uint64_t tag, uint32_t sectors, bool writes,
                               const Transfer& transfer) {
-  if (transfer.own_share == 1 && transfer.first_line == 0) {
+  if (!transfer.overlaps && transfer.first_line == 0) {
     uint16_t& moved = moved_[tag];
     const int shift = writes ? 8 : 0;
     dram_port_.needed += kSectorCounts[sectors & ~(moved >> shift)] * dram_cycles_;

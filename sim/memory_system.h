@@ -41,7 +41,8 @@ class MemorySystem {
     MemoryAccess::Mode mode = MemoryAccess::Mode::Load;
     bool bypass_l1 = false;
     int texels = 0;
-    float own_share = 1;  // Of its misses in L2, those that no other core has fetched first.
+    float own_share = 1;    // Of its misses in L2, those that no other core has fetched first.
+    bool overlaps = false;  // At another occupancy, if not at this one, that share is less than 1.
     bool spill = false;
   };
   Service through_caches(const Request& request, const Transfer& transfer);

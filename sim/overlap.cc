@@ -13,11 +13,42 @@ namespace {
 // Of each wave, only the start is compared: what is far apart in time has left L2.
 constexpr int64_t kComparedInstructions = 10'000;
 
-using SectorsByLine = absl::flat_hash_map<uint64_t, uint8_t>;
+// What a group reads from global memory and images.
+struct Reads {
+  struct Line {
+    ObjectId object;
+    uint8_t sectors = 0;
+    bool scattered = false;
+  };
+  absl::flat_hash_map<uint64_t, Line> lines;
 
-// Calls `visit` with each line that a group's instructions read from global memory or an image.
-template <typename Visit>
-void for_each_line(const PathPlan& plan, uint64_t group, const Visit& visit) {
+  void add(const SliceBlock& code, const Touch* touch, const Touches& touches) {
+    for (const SliceOp& op : code.ops) {
+      if (op.kind != SliceOp::Kind::Access) continue;
+      const Touch& touched = *touch++;
+      if (op.access->space == Space::Private || op.access->writes()) continue;
+      for (const LineRequest request :
+           absl::MakeSpan(touches.lines).subspan(touched.first_line, touched.lines)) {
+        Line& line = lines[uint64_t{request.line}];
+        line.object = op.access->object;
+        line.sectors |= request.sectors;
+        line.scattered |= touched.scattered;
+      }
+    }
+  }
+
+  // How many of a line's sectors this group reads too. All groups draw from one small footprint.
+  int common(uint64_t tag, const Line& line) const {
+    const auto found = lines.find(tag);
+    const uint8_t own = line.scattered         ? line.sectors
+                        : found == lines.end() ? 0
+                                               : found->second.sectors;
+    return std::popcount(static_cast<uint8_t>(own & line.sectors));
+  }
+};
+
+Reads reads_of(const PathPlan& plan, uint64_t group) {
+  Reads reads;
   SharedValues shared(plan);
   Path path(plan, shared);
   for (int wave = 0; wave < plan.waves_per_group(); ++wave) {
@@ -26,55 +57,44 @@ void for_each_line(const PathPlan& plan, uint64_t group, const Visit& visit) {
       for (const Step& step : path.steps()) {
         const SliceBlock& code = plan.slice().blocks[step.block];
         left -= std::max<int64_t>(code.instructions, 1);
-        const Touch* touch = path.touches().accesses.data() + step.first_access;
-        for (const SliceOp& op : code.ops) {
-          if (op.kind != SliceOp::Kind::Access) continue;
-          const Touch& touched = *touch++;
-          if (op.access->space == Space::Private || op.access->writes()) continue;
-          const InstId id(op.inst - plan.kernel().instructions.data());
-          for (size_t i = 0; i < touched.lines; ++i) {
-            visit(id, touched, path.touches().lines[touched.first_line + i]);
-          }
-        }
+        reads.add(code, path.touches().accesses.data() + step.first_access, path.touches());
       }
     }
   }
-}
-
-SectorsByLine lines_of(const PathPlan& plan, uint64_t group) {
-  SectorsByLine lines;
-  for_each_line(plan, group, [&](InstId, const Touch&, LineRequest request) {
-    lines[uint64_t{request.line}] |= request.sectors;
-  });
-  return lines;
+  return reads;
 }
 
 }  // namespace
 
+// All loads of an object get one answer, so it does not matter which of them misses first.
 Overlaps find_overlaps(const PathPlan& plan) {
   const Dim3 grid = plan.launch().grid;
   const uint64_t rows = grid.count() / grid.x;
   const uint64_t middle = rows / 2 * grid.x + grid.x / 2;
-  const SectorsByLine beside = grid.x > 1 ? lines_of(plan, middle - 1) : SectorsByLine();
-  const SectorsByLine above = rows > 1 ? lines_of(plan, middle - grid.x) : SectorsByLine();
+  const Reads beside = grid.x > 1 ? reads_of(plan, middle - 1) : Reads();
+  const Reads above = rows > 1 ? reads_of(plan, middle - grid.x) : Reads();
 
-  Overlaps overlaps(plan.kernel().instructions.size());
-  IndexVector<InstId, float> sectors(overlaps.size());
-  for_each_line(plan, middle, [&](InstId id, const Touch& touch, LineRequest request) {
-    const unsigned wanted = request.sectors;
-    const auto in = [&](const SectorsByLine& other) {
-      // Every group draws from the same small footprint.
-      if (touch.scattered) return float(std::popcount(wanted));
-      const auto found = other.find(uint64_t{request.line});
-      return found == other.end() ? 0 : float(std::popcount(wanted & found->second));
-    };
-    sectors[id] += float(std::popcount(wanted));
-    overlaps[id].x += in(beside);
-    overlaps[id].y += in(above);
-  });
-  for (const InstId id : overlaps.ids()) {
-    if (sectors[id] > 0)
-      overlaps[id] = {overlaps[id].x / sectors[id], overlaps[id].y / sectors[id]};
+  struct Sectors {
+    int64_t all = 0;
+    int64_t x = 0;
+    int64_t y = 0;
+  };
+  absl::flat_hash_map<ObjectId, Sectors> objects;
+  const Reads own = reads_of(plan, middle);
+  for (const auto& [tag, line] : own.lines) {
+    Sectors& sum = objects[line.object];
+    sum.all += std::popcount(line.sectors);
+    sum.x += beside.common(tag, line);
+    sum.y += above.common(tag, line);
+  }
+
+  Overlaps overlaps;
+  for (const Instruction& inst : plan.kernel().instructions) {
+    const bool loads = !inst.accesses.empty() && !inst.accesses[0].writes() &&
+                       inst.accesses[0].space != Space::Private;
+    const Sectors sum = loads ? objects[inst.accesses[0].object] : Sectors();
+    const auto all = static_cast<float>(std::max<int64_t>(sum.all, 1));
+    overlaps.push_back({static_cast<float>(sum.x) / all, static_cast<float>(sum.y) / all});
   }
   return overlaps;
 }

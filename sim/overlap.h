@@ -1,15 +1,17 @@
 // Only one core is simulated, but what a neighbouring group on another core has fetched is in L2
-// for this one too. This measures how much of each load that is.
+// for this one too. This measures how much of each object that is.
 #pragma once
 
 #include "sim/path_plan.h"
 
 namespace bench_sched {
 
-// The shares of an instruction's sectors that the next group along x, and along y, touches too.
+// For a load, the shares of its object's sectors that the next group along x, and along y, touches
+// too.
 struct Overlap {
   float x = 0;
   float y = 0;
+  bool any() const { return x > 0 || y > 0; }
 };
 
 using Overlaps = IndexVector<InstId, Overlap>;

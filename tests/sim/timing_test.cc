@@ -2,6 +2,7 @@
 // its start and its end cancel.
 #include <absl/strings/str_split.h>
 
+#include "sim/overlap.h"
 #include "sim/timeline.h"
 #include "tests/sim/run.h"
 #include "workloads/workload.h"
@@ -116,6 +117,26 @@ TEST(Timing, WhatGroupsOnOtherCoresFetchIsInL2) {
   };
   EXPECT_NEAR(trip("%v.i"), 32 * 128, 40);  // A byte a cycle for each core.
   EXPECT_NEAR(trip("%v.t"), 250, 40);
+}
+
+TEST(Timing, WhichLoadMissesFirstDecidesNothingAboutOtherCores) {
+  // Groups overlap by half. One load reads only the half that the next group along does not.
+  const std::string start = StrCat(
+      kAddress, "%v.j = imad %v.g, 64, %v.t\n%v.u = or %v.t, 64\n%v.k = imad %v.g, 64, %v.u\n",
+      "{%v.a, %v.b} = imad_wide.u32 %v.j, 128, c[0][0]\n{%v.c, %v.d} "
+      "= imad_wide.u32 %v.k, 128, c[0][0]\n");
+  const std::string all = "%v.x = load {%v.a, %v.b} [load global object=x]\n";
+  const std::string half = "%v.y = load {%v.c, %v.d} [load global object=x]\n";
+  const auto shares = [](const std::string& text) {
+    const Prepared prepared(text, {.grid = Dim3{164}, .block = Dim3{128}});
+    std::vector<float> found;
+    for (const InstId id : prepared.kernel.instructions.ids()) {
+      if (prepared.kernel[id].opcode == Opcode::Load)
+        found.push_back((*prepared.work.overlaps)[id].x);
+    }
+    return found;
+  };
+  EXPECT_THAT(shares(start + all + half + "exit"), ::testing::ElementsAre(0.5F, 0.5F));
 }
 
 TEST(Timing, AnNWayBankConflictCostsNPasses) {
