@@ -140,8 +140,8 @@ class Hoister {
     stay(load, graph_.predecessors(load));
     const size_t end = nodes_[load].position + 1;
     Pressure below = nodes_[load].after();
-    for (size_t i = end - 1; i-- > 0 && std::cmp_less_equal(end - 1 - i, reach.window) &&
-                             std::ssize(moving_) < reach.moves;) {
+    for (size_t i = end - 1; i-- > 0;) {
+      if (std::cmp_greater(end - 1 - i, reach.window) || std::ssize(moving_) >= reach.moves) break;
       const NodeId node = order_[i];
       if (is_vector_load(load) && is_vector_load(node)) {
         const bool near = std::ssize(staying_) - 1 < 2 * waves_ + std::ssize(moving_);

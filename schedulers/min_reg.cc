@@ -81,8 +81,9 @@ class FinishWhatWasStarted : public Heuristic {
       if (edge.kind == EdgeKind::Data) find(edge.node);
     }
     size_t budget = reach_;
-    for (size_t i = 0; i < found_.size(); ++i) {
-      const NodeId ancestor = found_[i];
+    // The list grows as it is walked.
+    for (size_t next = 0; next < found_.size();) {
+      const NodeId ancestor = found_[next++];
       if (ready_[ancestor]) {
         nodes_[ancestor].step = frontier().step();
         frontier().reconsider(ancestor);

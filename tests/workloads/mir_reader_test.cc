@@ -128,8 +128,10 @@ TEST(MirReader, ReadsWhatTheFunctionDeclares) {
       import_kernel(absl::StrReplaceAll(file.text(), {{"#0 {", "#0 !reqd_work_group_size !1 {"},
                                                       {"  isEntry", "  ldsSize: 100\n  isEntry"}}));
   std::vector<std::string> parameters;
-  for (const Parameter& it : kernel.parameters)
+  parameters.reserve(kernel.parameters.size());
+  for (const Parameter& it : kernel.parameters) {
     parameters.push_back(absl::StrCat(it.name, "@", it.offset, ":", it.size));
+  }
   EXPECT_THAT(parameters, ElementsAre("c@0:1", "p@8:8", "s.0@16:2", "s.1@24:8", "arg3.0@32:4",
                                       "arg3.1@36:4", "l@40:4"));
   EXPECT_EQ(kernel.declared, (Declared{.block = Dim3{8, 4, 2},

@@ -222,7 +222,7 @@ class Meaning {
 
   Operand lowest_one(const Words& mask) const {
     const Terms t = terms();
-    const Operand low = t.trailing_zeros(mask[0]);
+    Operand low = t.trailing_zeros(mask[0]);
     if (mask.size() == 1) return low;
     return t(O::Select, {mask[0], low, t(O::IAdd, {t.trailing_zeros(mask[1]), number(32)})});
   }
