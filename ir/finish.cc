@@ -9,18 +9,6 @@
 namespace bench_sched {
 namespace {
 
-// Keeps the blocks of `layout`, in that order.
-void renumber_blocks(Kernel& kernel, const std::vector<BlockId>& layout) {
-  IndexVector<BlockId, BlockId> renamed(kernel.blocks.size());
-  IndexVector<BlockId, Block> blocks;
-  for (const BlockId old : layout) renamed[old] = blocks.add(std::move(kernel[old]));
-  for (Block& block : blocks) {
-    for (BlockId& next : block.successors) next = renamed[next];
-    for (BlockId& from : block.predecessors) from = renamed[from];
-  }
-  kernel.blocks = std::move(blocks);
-}
-
 // Keeps the predecessors at `kept`, in that order, and their phi sources.
 void keep_predecessors(Kernel& kernel, BlockId block, const std::vector<size_t>& kept) {
   const size_t count = kernel[block].predecessors.size();
@@ -113,6 +101,17 @@ void renumber_code(Kernel& kernel) {
 }
 
 }  // namespace
+
+void renumber_blocks(Kernel& kernel, const std::vector<BlockId>& layout) {
+  IndexVector<BlockId, BlockId> renamed(kernel.blocks.size());
+  IndexVector<BlockId, Block> blocks;
+  for (const BlockId old : layout) renamed[old] = blocks.add(std::move(kernel[old]));
+  for (Block& block : blocks) {
+    for (BlockId& next : block.successors) next = renamed[next];
+    for (BlockId& from : block.predecessors) from = renamed[from];
+  }
+  kernel.blocks = std::move(blocks);
+}
 
 void remove_unreachable_blocks(Kernel& kernel) {
   IndexVector<BlockId, bool> reached(kernel.blocks.size());

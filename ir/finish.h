@@ -1,9 +1,14 @@
 // The last step of every importer and pass.
 #pragma once
 
+#include <vector>
+
 #include "ir/kernel.h"
 
 namespace bench_sched {
+
+// Keeps the blocks of `layout`, in that order.
+void renumber_blocks(Kernel& kernel, const std::vector<BlockId>& layout);
 
 // Also drops the phi sources that came from those blocks, and puts an empty block before an entry
 // that has predecessors.

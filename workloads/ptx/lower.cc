@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/finish.h"
 #include "support/text.h"
 #include "workloads/ptx/context.h"
 
@@ -301,7 +302,8 @@ class Lowerer {
       in_.emit(Exit, {}, {});
       end_block({}, {});
       frames_.clear();
-      return order_blocks();
+      // Blocks were numbered as they were first named; now they go as they stand in the text.
+      return renumber_blocks(kernel_, layout_);
     }
     fall_into(return_block());
     const Frame frame = std::move(frames_.back());
@@ -317,18 +319,6 @@ class Lowerer {
     const Call call = parse_call();
     for (size_t i = 0; i < call.results.size(); ++i) write_result(call.results[i], results[i]);
     if (frame.skipped.valid()) fall_into(frame.skipped);
-  }
-
-  // Blocks were numbered as they were first named; this numbers them as they stand in the text.
-  void order_blocks() {
-    IndexVector<BlockId, BlockId> renamed(kernel_.blocks.size());
-    IndexVector<BlockId, Block> blocks;
-    for (const BlockId block : layout_) renamed[block] = blocks.add(std::move(kernel_[block]));
-    for (Block& block : blocks) {
-      for (BlockId& successor : block.successors) successor = renamed[successor];
-      for (BlockId& predecessor : block.predecessors) predecessor = renamed[predecessor];
-    }
-    kernel_.blocks = std::move(blocks);
   }
 
   const Module& module_;
