@@ -4,16 +4,14 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <algorithm>
-#include <array>
 
 #include "schedulers/search/moves.h"
+#include "schedulers/search/pressure_search.h"
 
 namespace bench_sched {
 namespace {
 
 using Depth = CostOracle::Depth;
-
-enum class Objective : uint8_t { Cycles, Spills, Registers };
 
 // A smaller relative gain in cycles is chance, such as which wave happens to issue first.
 constexpr double kLeastGain = 0.001;
@@ -34,9 +32,6 @@ class Search {
   Search(const SchedProblem& problem, const Options& options)
       : problem_(problem),
         oracle_(*problem.oracle),
-        objective_(options.text("objective") == "cycles"   ? Objective::Cycles
-                   : options.text("objective") == "spills" ? Objective::Spills
-                                                           : Objective::Registers),
         budget_(options["budget"]),
         reruns_(options["noise"]),
         seed_(mix(problem.seed, options["seed"])) {}
@@ -46,22 +41,11 @@ class Search {
     ASSIGN_OR_RETURN(std::vector<RegionSchedule> regions,
                      find_regions(problem_, {.is_barrier = no_barriers}));
     MoveGenerator moves(problem_, std::move(regions), seeds_, seed_);
-    RETURN_IF_ERROR(objective_ == Objective::Cycles ? minimize_cycles(moves)
-                                                    : minimize_pressure(moves));
+    RETURN_IF_ERROR(minimize_cycles(moves));
     return conclude();
   }
 
  private:
-  // Lower is better.
-  std::array<int64_t, 2> cost(const ScheduleCost& score) const {
-    switch (objective_) {
-      case Objective::Cycles: return {score.cycles, 0};
-      case Objective::Spills: return {score.spills, score.fills};
-      case Objective::Registers: return {score.spills, score.registers};
-    }
-    return {};
-  }
-
   bool is_new(const Schedule& schedule) {
     uint64_t hash = schedule.register_cap.value_or(problem_.register_cap);
     for (const std::vector<InstId>& block : schedule.order) {
@@ -84,8 +68,7 @@ class Search {
       if (!is_new(start.schedule)) continue;
       absl::StatusOr<ScheduleCost> score = oracle_.evaluate(start.schedule, Depth::Launch);
       failure.Update(score.status());
-      const auto rank = [&](const ScheduleCost& of) { return std::pair(cost(of), of.cycles); };
-      if (!score.ok() || (!incumbents_.empty() && rank(*score) >= rank(best().score))) continue;
+      if (!score.ok() || (!incumbents_.empty() && score->cycles >= best().score.cycles)) continue;
       incumbents_ = {{start.schedule, *std::move(score), start.scheduler.key()}};
     }
     return incumbents_.empty() ? failure : absl::OkStatus();
@@ -127,35 +110,15 @@ class Search {
     return absl::OkStatus();
   }
 
-  // The register count falls only when every block at the peak improves, so the climb also accepts
-  // moves that only lower the pressure of some blocks.
-  absl::Status minimize_pressure(MoveGenerator& moves) {
-    Incumbent at = best();
-    int64_t pressure_score = moves.pressure_score(at.schedule.order);
-    while (objective_ == Objective::Registers || at.score.spills > 0) {
-      auto move = next_move(moves, at.schedule, at.score, MoveGenerator::Aim::Registers);
-      if (!move) break;
-      absl::StatusOr<ScheduleCost> score = evaluate(move->schedule, Depth::Code);
-      if (!score.ok() || cost(*score) > cost(at.score)) continue;
-      const int64_t new_pressure = moves.pressure_score(move->schedule.order);
-      if (cost(*score) == cost(at.score) && new_pressure > pressure_score) continue;
-      pressure_score = new_pressure;
-      at = {std::move(move->schedule), *std::move(score), std::move(move->text)};
-      if (cost(at.score) < cost(best().score)) incumbents_.push_back(at);
-    }
-    return absl::OkStatus();
-  }
-
-  std::string figure(const ScheduleCost& score) const {
-    if (objective_ == Objective::Cycles) return absl::StrCat(score.cycles, " cycles");
-    return absl::StrCat(score.spills, " spills, ", score.registers, " registers");
+  static std::string figure(const ScheduleCost& score) {
+    return absl::StrCat(score.cycles, " cycles");
   }
 
   // Drops the later half of the moves, repeatedly, until the remaining gain survives noise.
   Schedule conclude() {
     const size_t found = incumbents_.size() - 1;
     size_t kept = found;
-    while (objective_ == Objective::Cycles && reruns_ > 0 && kept > 0 &&
+    while (reruns_ > 0 && kept > 0 &&
            !oracle_.survives_noise(incumbents_[kept].schedule, incumbents_[0].schedule, reruns_)) {
       kept /= 2;
     }
@@ -176,7 +139,6 @@ class Search {
 
   const SchedProblem& problem_;
   CostOracle& oracle_;
-  const Objective objective_;
   const int64_t budget_;
   const int reruns_;
   const uint64_t seed_;
@@ -192,6 +154,7 @@ absl::StatusOr<Schedule> schedule(const SchedProblem& problem, const Options& op
   if (problem.oracle == nullptr || !problem.oracle->can_simulate()) {
     return error("search has no simulator to ask here");
   }
+  if (options.text("objective") != "cycles") return minimize_pressure(problem, options);
   return Search(problem, options).run();
 }
 
