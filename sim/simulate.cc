@@ -33,13 +33,14 @@ struct LoadedProgram {
   }
 
   const BoundSlice& bound;
-  const DecodedProgram decoded;
+  DecodedProgram decoded;
   const std::shared_ptr<TraceCache> traces;
   Occupancy fit;
   CoreSetup setup;
 };
 
 void note_traffic(const Memory& memory, const Traffic& traffic, Simulation& result) {
+  result.traffic = traffic;
   result.dram_bytes = std::max<int64_t>(std::llround(traffic.dram_bytes), 0);
   result.l1_hit_rate = traffic.l1.hit_rate();
   CacheReads l2;  // A hit in its far part is a hit too.
@@ -73,8 +74,12 @@ double sustained_clock_mhz(const Target& target, const Simulation& run) {
 Simulation run_launch(const LaunchProfile& profile, const Program& program,
                       const SimulationOptions& options) {
   using Wall = std::chrono::steady_clock;
-  const LoadedProgram loaded(profile, program,
-                             options.footprint.value_or(footprint_of(profile, program)));
+  LoadedProgram loaded(profile, program,
+                       options.footprint.value_or(footprint_of(profile, program)));
+  loaded.setup.shared_conflicts = options.shared_conflicts;
+  if (!options.register_conflicts) {
+    for (DecodedInst& record : loaded.decoded.records) record.bank_reads = {};
+  }
   CoreSetup setup = loaded.setup;
   setup.observer = options.observer;
   setup.time_traces = options.timings;

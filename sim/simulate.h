@@ -9,13 +9,14 @@
 #include "sim/core/resource.h"
 #include "sim/fidelity.h"
 #include "sim/launch/launch_profile.h"
+#include "sim/memory/traffic.h"
 #include "sim/stall.h"
 #include "targets/occupancy.h"
 
 namespace bench_sched {
 
 // Covers the importers, the allocator and the simulator: raise it whenever their numbers change.
-inline constexpr int kModelVersion = 4;
+inline constexpr int kModelVersion = 5;
 
 class Observer;
 
@@ -26,6 +27,9 @@ struct SimulationOptions {
   bool timings = false;  // Measure path_us and simulate_us.
   // Overrides a group's footprint, to find out what a higher occupancy would gain.
   std::optional<Footprint> footprint;
+  // Without these, the banks of registers and of shared memory never conflict.
+  bool register_conflicts = true;
+  bool shared_conflicts = true;
   Observer* observer = nullptr;  // Sees the instructions that `simulated` counts.
   int64_t glance = 0;   // If not 0, only a rough figure is wanted, from about so many instructions.
   bool latency = true;  // Whether to find Simulation::latency, which takes a run of its own.
@@ -44,6 +48,7 @@ struct Simulation {
   int64_t wave_cycles = 0;
   PerStall<int64_t> stalls;
   ResourceUses uses;  // Over `cycles`. The first is the issue port.
+  Traffic traffic;
   int64_t dram_bytes = 0;
   // Each is empty if nothing was read from that cache.
   std::optional<double> l1_hit_rate;

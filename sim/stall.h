@@ -8,14 +8,14 @@
 namespace bench_sched {
 
 enum class Stall : uint8_t {
-  Dependency,   // A stall count, or a counter raised by arithmetic.
+  Dependency,   // The result of arithmetic, by a stall count or by a counter.
   Memory,       // A global, private or constant access, an asynchronous copy, or a fence.
   Shared,       // A shared-memory access or a shuffle.
   Texture,      // An image access.
   Spill,        // A spill or a fill.
   Barrier,      // Other waves of its group.
   Branch,       // A taken branch, or a change to other lanes.
-  Unit,         // Its execution unit was busy.
+  Unit,         // Its execution unit was busy, even if a stall count held the wave too.
   MemoryQueue,  // The queue for memory instructions was full.
   NotSelected,  // Another wave issued.
   Drain,        // It had ended, or not begun, while its group held the slot.

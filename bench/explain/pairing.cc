@@ -24,10 +24,10 @@ class FlowGraph {
     uint64_t word = 0;  // Which of the producer's results.
   };
   struct Node {
-    uint64_t kind = 0;   // The operation.
-    uint64_t label = 0;  // With its constants and offsets.
-    uint64_t above = 0;  // With all that it depends on.
-    uint64_t below = 0;  // The label, with all that depends on it.
+    uint64_t kind = 0;    // The operation.
+    uint64_t label = 0;   // With its constants and offsets.
+    uint64_t above = 0;   // With all that it depends on.
+    uint64_t below = 0;   // The label, with all that depends on it.
     uint64_t nearby = 0;  // The label, with those of its producers and consumers.
     int depth = 0;        // Of loops.
     std::vector<Link> producers;

@@ -143,7 +143,10 @@ std::string timeline_text(const Timeline& timeline) {
   for (const Timeline::Wave& wave : timeline.waves) {
     if (wave.simd != 0) continue;
     const std::vector<Tally> columns = tally(wave, end, width);
-    for (size_t i = 0; i < columns.size(); ++i) issues[i] += columns[i].issues;
+    // An issue may take its wave several cycles, but it takes the SIMD only the first.
+    for (const Timeline::Span& span : wave.spans) {
+      if (!span.stall && span.start < end) ++issues[span.start / width];
+    }
     if (wave.spans.front().start > 0 || shown++ >= kWavesShown) continue;
     absl::StrAppendFormat(&text, "  slot %-4d %s\n", wave.slot, draw(columns, causes));
   }

@@ -18,6 +18,7 @@ struct BulkJob {
   std::vector<LineRequest> lines;    // None for a copy between groups.
   std::vector<BarrierEvent> events;  // A store's only say how large it is.
   Requester who;
+  InstId inst;
   std::shared_ptr<Cluster> cluster;
   uint32_t rank = 0;
 };
@@ -29,6 +30,7 @@ class CopyEngine {
   // Returns when the engine will have sent all of it.
   int64_t add(BulkJob job, int64_t now);
   int64_t next_time() const { return queue_.empty() ? kNoTime : int64_t(queue_.front().time); }
+  InstId next_inst() const { return queue_.front().job.inst; }
   // Does the work that is due at next_time().
   void step();
 

@@ -10,6 +10,7 @@
 #include "sim/core/barriers.h"
 #include "sim/core/fetch.h"
 #include "sim/core/load_store.h"
+#include "sim/core/stall_counts.h"
 #include "sim/core/state.h"
 
 // Nothing here steps through idle cycles or completion events. When an instruction issues, the time
@@ -114,7 +115,7 @@ class TimedCore final : public Core, public core::WaveOwner {
       const int64_t copy = async_.engine().next_time();
       if (std::min(first->next, copy) >= limit) break;
       if (copy <= first->next) {
-        async_.engine().step();
+        tallied(async_.engine().next_inst(), [&] { async_.engine().step(); });
         continue;
       }
       horizon_ = std::min(horizon_, copy);
@@ -156,6 +157,7 @@ class TimedCore final : public Core, public core::WaveOwner {
       if (group.running > 0) barriers_.refuse_deadlock(group);
     }
     for (const auto& wave : waves_) wave->trace.finish();
+    add_stall_counts(program_, result_.visits, result_.stalls);
     // The run ends once the units and the memory system have drained too.
     for (const UnitState& unit : units_)
       result_.cycles = std::max(result_.cycles, unit.own_free_at);
@@ -197,9 +199,24 @@ class TimedCore final : public Core, public core::WaveOwner {
 
   void charge(const Wave& wave, Stall cause, int64_t cycles, InstId awaited = {}) {
     result_.stalls[cause] += cycles;
+    report(wave, cause, cycles, awaited);
+  }
+
+  void report(const Wave& wave, Stall cause, int64_t cycles, InstId awaited = {}) {
     if constexpr (kObserved) {
       if (cycles > 0) setup_.observer->stalled(first_slot_ + wave.slot, cause, cycles, awaited);
     }
+  }
+
+  // Tells the observer what `work` makes the memory system do.
+  template <typename Work>
+  void tallied(InstId inst, const Work& work) {
+    if constexpr (!kObserved) return work();
+    const MemoryTally before = load_store_.tally();
+    work();
+    MemoryTally caused = load_store_.tally();
+    caused.add(before, -1);
+    setup_.observer->accessed(inst, caused);
   }
 
   void hold(Wave& wave, int64_t until, Stall cause, InstId awaited = {}) {
@@ -264,6 +281,8 @@ class TimedCore final : public Core, public core::WaveOwner {
     const int64_t start = take_slot(simd, wave, now);
     if (record.kind == InstKind::Plain) [[likely]] {
       unit.open_at = unit.own_free_at = start + record.interval;
+    } else if (kObserved && uses_memory(record.kind)) {
+      tallied(record.inst, [&] { execute(wave, record, unit, start); });
     } else {
       execute(wave, record, unit, start);
     }
@@ -283,8 +302,10 @@ class TimedCore final : public Core, public core::WaveOwner {
     simd.slots_taken += first ? 1 : 0;
     simd.issues = first ? 1 : simd.issues + 1;
     charge(wave, record.busy, now - wave.until);
-    if constexpr (kObserved)
-      setup_.observer->issued(first_slot_ + wave.slot, now, record.inst, wave.step->lanes);
+    if constexpr (kObserved) {
+      setup_.observer->issued(first_slot_ + wave.slot, now, record.inst, wave.step->lanes,
+                              record.stall - record.unit_stall - record.dependency_stall);
+    }
     int64_t start = now;
     if (record.banked) {
       const int64_t ready = std::max(now, wave.started + record.interlock);
@@ -296,7 +317,8 @@ class TimedCore final : public Core, public core::WaveOwner {
       }
     }
     simd.scheduler.issued(record.yield, start + 1);
-    charge(wave, Stall::Dependency, record.stall - 1);
+    report(wave, Stall::Unit, record.unit_stall);
+    report(wave, Stall::Dependency, record.dependency_stall);
     wave.until = start + record.stall;
     return wave.started = start;
   }
@@ -379,6 +401,7 @@ class TimedCore final : public Core, public core::WaveOwner {
       wave.pc = &program_.records[program_.first[wave.step->block]];
       jumped |= wave.step->jumped;
       ++result_.visits[wave.step->block];
+      if constexpr (kObserved) setup_.observer->entered(first_slot_ + wave.slot, wave.step->block);
     } while (wave.pc->kind == InstKind::BlockEnd);
     if (jumped) hold(wave, now + branch_latency_, Stall::Branch);
     return true;

@@ -30,6 +30,7 @@ struct CoreSetup {
   const Abridgement* abridgement = nullptr;
   TraceCache* traces = nullptr;
   bool time_traces = false;
+  bool shared_conflicts = true;  // As in SimulationOptions.
   Observer* observer = nullptr;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/async.h"
+#include "sim/core/stall_counts.h"
 #include "targets/coissue.h"
 #include "targets/memory.h"
 #include "targets/payload.h"
@@ -274,6 +275,7 @@ DecodedProgram::DecodedProgram(const Program& program, const Slice& slice, const
       dispatch_cycles(payload_registers(target, code) * target.dispatch.cycles_per_register) {
   Decoder decoder(*this, program, slice, target);
   for (const BlockId block : code.blocks.ids()) decoder.add(block);
+  split_stall_counts(*this, target);
   mark_clauses(*this);
   mark_fetches(*this, target.memory->instruction_cache);
 }

@@ -69,6 +69,9 @@ struct DecodedInst {
   Kind kind = Kind::BlockEnd;
   uint8_t port = 0;
   uint16_t stall = 1;
+  // The parts of that which are waits. The rest is the issue itself. See stall_counts.h.
+  uint16_t unit_stall = 0;
+  uint16_t dependency_stall = 0;
   bool yield = false;
   bool waits = false;   // For something in its wave's scoreboard.
   bool shared = false;  // It uses a shared resource, so it must be ordered with other SIMDs.
@@ -98,6 +101,10 @@ struct DecodedInst {
 
 constexpr bool is_waiting(DecodedInst::Kind kind) {
   return kind == DecodedInst::Kind::MBarrierWait || kind == DecodedInst::Kind::Barrier;
+}
+
+constexpr bool uses_memory(DecodedInst::Kind kind) {
+  return kind >= DecodedInst::Kind::OnCore && kind <= DecodedInst::Kind::AsyncProduct;
 }
 
 struct DecodedProgram {

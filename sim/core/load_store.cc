@@ -1,5 +1,7 @@
 #include "sim/core/load_store.h"
 
+#include <bit>
+
 #include "support/hash.h"
 #include "support/math.h"
 
@@ -110,14 +112,50 @@ MemoryResponse LoadStoreUnit::serve_moved(const DecodedInst& record, const Memor
   return serve_at(record, request, {slot, *step, cursor.tracer.coalesced()});
 }
 
+MemoryTally LoadStoreUnit::tally() const {
+  MemoryTally all = memory_.tally();
+  all.add(of_lanes_);
+  return all;
+}
+
+int LoadStoreUnit::bank_passes_of(const DecodedInst& record, const Place& place, uint32_t which) {
+  const CoalescedAccess& traced = access_of(record, place, which);
+  if (setup_.observer == nullptr && setup_.shared_conflicts) [[likely]]
+    return traced.passes;
+  const std::vector<MemoryAccess>& accesses = code_[record.inst].accesses;
+  if (which >= accesses.size()) return traced.passes;
+  const int needed = std::min<int>(
+      traced.passes, ceil_div(traced.lanes * accesses[which].size, 4 * target_.memory->banks));
+  const int passes = setup_.shared_conflicts ? traced.passes : needed;
+  of_lanes_.passes += passes;
+  of_lanes_.conflicts += passes - needed;
+  return passes;
+}
+
+void LoadStoreUnit::count_bytes(const DecodedInst& record, const Place& place) {
+  const std::vector<MemoryAccess>& accesses = code_[record.inst].accesses;
+  if (record.kind == InstKind::SpillSlot) {
+    of_lanes_.bytes += double(accesses.front().size) * std::popcount(place.step.lanes);
+  } else if (record.access != DecodedInst::kNoAccess && !accesses.empty()) {
+    for (uint32_t i = 0; i < (record.paired ? 2U : 1U); ++i)
+      of_lanes_.bytes += double(accesses[i].size) * access_of(record, place, i).lanes;
+  }
+}
+
 MemoryResponse LoadStoreUnit::serve_at(const DecodedInst& record, const MemoryRequest& request,
                                        const Place& place) {
+  if (setup_.observer != nullptr) [[unlikely]]
+    count_bytes(record, place);
   if (record.kind == InstKind::SpillSlot) return spill_slot(record, request, place);
   if (record.timing == TimingClass::Constant && record.kind == InstKind::OnCore)
     return memory_.constants(request, passes(record, place));
   if (record.kind != InstKind::OnCore && !access_of(record, place).is_shared)
     return through_caches(record, request, place);
-  MemoryResponse service = memory_.on_core(request, passes(record, place));
+  MemoryResponse service =
+      memory_.on_core(request, record.access == DecodedInst::kNoAccess
+                                   ? 1
+                                   : bank_passes_of(record, place, 0) +
+                                         (record.paired ? bank_passes_of(record, place, 1) : 0));
   if (record.access != DecodedInst::kNoAccess && access_of(record, place).remote)
     service.done += 2 * int64_t{target_.memory->cluster_latency};
   // The words cross the SIMD's own bus while the banks work, and the slower of the two decides.
@@ -140,8 +178,8 @@ MemoryResponse LoadStoreUnit::through_caches(const DecodedInst& record,
                 .who = requester(access, request, place.slot, lines, traced.is_private),
                 .texels = access.space == Space::Image ? traced.lanes : 0,
                 .scattered = traced.irregular ? traced.lanes : 0,
-                .passes = access_of(record, place, direct ? 1 : 0).passes});
-  if (copies && !direct) memory_.on_core(request, access_of(record, place, 1).passes);
+                .passes = direct ? bank_passes_of(record, place, 1) : traced.passes});
+  if (copies && !direct) memory_.on_core(request, bank_passes_of(record, place, 1));
   return service;
 }
 
@@ -174,7 +212,7 @@ core::BulkJob LoadStoreUnit::bulk_job(const DecodedInst& record, const MemoryReq
   const auto events = place.coalesced.events_of(access_of(record, place, 1 - far));
   Requester who = requester(accesses[far], request, place.slot, lines, /*is_private=*/false);
   who.bulk = true;
-  return {{lines.begin(), lines.end()}, {events.begin(), events.end()}, who};
+  return {{lines.begin(), lines.end()}, {events.begin(), events.end()}, who, record.inst};
 }
 
 MemoryResponse LoadStoreUnit::spill_slot(const DecodedInst& record, const MemoryRequest& request,

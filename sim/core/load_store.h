@@ -47,6 +47,8 @@ class LoadStoreUnit {
                          const Place& place) const;
 
   MemorySystem& memory() { return memory_; }
+  // Only an observed core counts the lanes' bytes and passes.
+  MemoryTally tally() const;
 
  private:
   // An access that was traced in another block cannot use the step that its wave is in. It follows
@@ -71,6 +73,9 @@ class LoadStoreUnit {
   Requester requester(const MemoryAccess& access, const MemoryRequest& request, int slot,
                       absl::Span<const LineRequest> lines, bool is_private) const;
   uint64_t private_area(int slot) const;
+  // For the instruction's access number `which`, which is to shared memory.
+  int bank_passes_of(const DecodedInst& record, const Place& place, uint32_t which);
+  void count_bytes(const DecodedInst& record, const Place& place);
   MemoryResponse serve_moved(const DecodedInst& record, const MemoryRequest& request, int slot);
   MemoryResponse serve_at(const DecodedInst& record, const MemoryRequest& request,
                           const Place& place);
@@ -88,6 +93,7 @@ class LoadStoreUnit {
   const uint64_t seed_;
   const float spread_;
   MemorySystem memory_;
+  MemoryTally of_lanes_;
   std::vector<Occupant> occupants_;  // By wave slot.
   std::vector<LineRequest> spill_lines_;
   std::optional<SharedValues> cursor_values_;

@@ -138,12 +138,21 @@ int64_t MemorySystem::idle_at() const {
   return std::max(idle_at_, static_cast<int64_t>(std::ceil(served)));
 }
 
+MemoryTally MemorySystem::tally() const {
+  MemoryTally tally = {caches_.traffic(),
+                       {load_store_.worked, banks_.worked, sampler_.worked, link_.worked}};
+  tally.traffic.l1 = l1_reads_;
+  return tally;
+}
+
 ResourceUses MemorySystem::uses() const {
-  return {{"load-store path", load_store_.worked},
-          {"shared memory", banks_.worked},
-          {"sampler", sampler_.worked},
-          {"link to L2", link_.worked},
-          {"L1 miss queue", double(pending_cycles_) / double(pending_.size()), /*is_queue=*/true}};
+  const MemoryTally all = tally();
+  ResourceUses uses;
+  for (size_t i = 0; i < all.busy.size(); ++i)
+    uses.push_back({MemoryTally::kParts[i], all.busy[i]});
+  uses.push_back(
+      {"L1 miss queue", double(pending_cycles_) / double(pending_.size()), /*is_queue=*/true});
+  return uses;
 }
 
 double MemorySystem::least_cycles() const {

@@ -53,6 +53,8 @@ class MemorySystem {
   double least_cycles() const;
   // The actual busy time of each part.
   ResourceUses uses() const;
+  // Its traffic beyond L1 is that of all cores. The lanes' bytes and passes are left at 0.
+  MemoryTally tally() const;
   const CacheReads& l1_reads() const { return l1_reads_; }
 
  private:

@@ -48,4 +48,26 @@ struct Traffic {
   }
 };
 
+// All that one core's memory system has done, or the part of that which one access caused.
+struct MemoryTally {
+  // The resources of the core, in the order of MemorySystem::uses().
+  static constexpr std::array kParts = {"load-store path", "shared memory", "sampler",
+                                        "link to L2"};
+  Traffic traffic;
+  std::array<double, kParts.size()> busy{};  // Cycles.
+  double bytes = 0;                          // That the lanes asked for.
+  double passes = 0;                         // Over the banks of shared memory.
+  double conflicts = 0;                      // The passes beyond those that the bytes need.
+
+  double link_cycles() const { return busy.back(); }
+
+  void add(const MemoryTally& other, double times = 1) {
+    traffic.add(other.traffic, times);
+    for (size_t i = 0; i < busy.size(); ++i) busy[i] += times * other.busy[i];
+    bytes += times * other.bytes;
+    passes += times * other.passes;
+    conflicts += times * other.conflicts;
+  }
+};
+
 }  // namespace bench_sched

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "ir/instruction.h"
+#include "sim/memory/traffic.h"
 #include "sim/stall.h"
 #include "sim/trace/lanes.h"
 
@@ -21,8 +22,13 @@ class Observer {
   virtual void launched(int /*wave*/, int64_t /*time*/, uint64_t /*group*/) {}
   // `awaited` raised the counter, or is the barrier or the fence. Other stalls have none.
   virtual void stalled(int wave, Stall cause, int64_t cycles, InstId awaited) = 0;
-  // `inst` is none for the exit of a wave that is cut short.
-  virtual void issued(int wave, int64_t time, InstId inst, LaneMask lanes) = 0;
+  // `inst` is none for the exit of a wave that is cut short. The issue takes the wave `cycles`,
+  // which is the target's issue interval.
+  virtual void issued(int wave, int64_t time, InstId inst, LaneMask lanes, int cycles) = 0;
+  // The stalls that follow are those of this block's first instruction.
+  virtual void entered(int /*wave*/, BlockId /*block*/) {}
+  // What an instruction made the memory system do. A bulk copy is reported in several parts.
+  virtual void accessed(InstId /*inst*/, const MemoryTally& /*tally*/) {}
   // Its whole group has ended.
   virtual void retired(int /*wave*/) {}
 };

@@ -12,7 +12,7 @@ void Profiler::stalled(int wave, Stall cause, int64_t cycles, InstId awaited) {
   since_issue_[wave].push_back({cause, awaited, cycles});
 }
 
-void Profiler::issued(int wave, int64_t /*time*/, InstId inst, LaneMask /*lanes*/) {
+void Profiler::issued(int wave, int64_t /*time*/, InstId inst, LaneMask /*lanes*/, int /*cycles*/) {
   if (!inst.valid()) return;
   issues_[inst] += counts_;
   if (code_[inst].opcode == Opcode::Wait) return;

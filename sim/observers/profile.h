@@ -36,7 +36,7 @@ class Profiler : public Observer {
   void begin_run(int64_t counts) override { counts_ = counts; }
   void launched(int wave, int64_t time, uint64_t group) override;
   void stalled(int wave, Stall cause, int64_t cycles, InstId awaited) override;
-  void issued(int wave, int64_t time, InstId inst, LaneMask lanes) override;
+  void issued(int wave, int64_t time, InstId inst, LaneMask lanes, int cycles) override;
 
   IndexVector<InstId, InstructionCost> costs() const;
 

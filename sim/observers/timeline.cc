@@ -25,11 +25,11 @@ class Recorder : public Observer {
     add(wave, {.cycles = cycles, .stall = cause, .inst = awaited});
   }
 
-  void issued(int wave, int64_t time, InstId inst, LaneMask /*lanes*/) override {
+  void issued(int wave, int64_t time, InstId inst, LaneMask /*lanes*/, int cycles) override {
     if (left_-- == 0) history_.cut_at = time;
     // The history ends where a wave is cut short.
     if (!inst.valid()) history_.cut_at = std::min(*history_.cut_at, time);
-    add(wave, {.cycles = 1, .inst = inst});
+    add(wave, {.cycles = cycles, .inst = inst});
   }
 
   // Stalls are reported when they begin, and SIMDs run ahead of each other, so some reach past the
@@ -111,7 +111,7 @@ class TracePrinter : public Observer {
     if (wave == 0) waited_[cause] += cycles;
   }
 
-  void issued(int wave, int64_t time, InstId inst, LaneMask lanes) override {
+  void issued(int wave, int64_t time, InstId inst, LaneMask lanes, int /*cycles*/) override {
     if (wave != 0 || left_ < 0) return;
     if (left_-- == 0) {
       text_ += "# The trace is cut short here.\n";

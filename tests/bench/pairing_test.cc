@@ -37,14 +37,15 @@ void expect_paired_by_line(
 
 TEST(Pairing, SeesThroughACopy) {
   expect_paired_by_line({{"%v.i = iadd %v.t", "%v.c = mov %v.t ; line=99\n%v.i = iadd %v.c"}});
-  expect_paired_by_line({{"%v.i = iadd %v.t, 64", "%v.c = mov 64 ; line=99\n%v.i = iadd %v.t, %v.c"}});
+  expect_paired_by_line(
+      {{"%v.i = iadd %v.t, 64", "%v.c = mov 64 ; line=99\n%v.i = iadd %v.t, %v.c"}});
 }
 
 TEST(Pairing, GoesOnBeyondAnInstructionThatChangedOrWasAdded) {
   expect_paired_by_line({{"%v.t, 64", "%v.t, 128"}});
-  expect_paired_by_line({{"%v.i = iadd %v.t", "%v.c = shl %v.t, 1 ; line=99\n%v.i = iadd %v.c"},
-                         {"  store {%v.lo, %v.hi}, %v.s",
-                          "%v.r = rcp %v.s ; line=99\n store {%v.lo, %v.hi}, %v.r"}});
+  expect_paired_by_line(
+      {{"%v.i = iadd %v.t", "%v.c = shl %v.t, 1 ; line=99\n%v.i = iadd %v.c"},
+       {"  store {%v.lo, %v.hi}, %v.s", "%v.r = rcp %v.s ; line=99\n store {%v.lo, %v.hi}, %v.r"}});
 }
 
 TEST(Pairing, TellsLikeInstructionsApartByTheirSourcesInAnyOrder) {

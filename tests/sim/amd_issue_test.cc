@@ -32,17 +32,21 @@ struct FinishedRun : Observer {
     job.core.observer = this;
     const CoreRun run = run_chip(bound, decoded, job).sum;
     EXPECT_EQ(times, expected);
-    EXPECT_EQ(std::accumulate(run.stalls.begin(), run.stalls.end(), run.issued), run.wave_cycles);
+    const int64_t issuing = run.issued * prepared.target.issue_interval;
+    EXPECT_EQ(std::accumulate(run.stalls.begin(), run.stalls.end(), issuing), run.wave_cycles);
+    stalls = run.stalls;
     cycles = run.cycles;
   }
 
   void stalled(int /*wave*/, Stall /*cause*/, int64_t /*cycles*/, InstId /*awaited*/) override {}
-  void issued(int wave, int64_t time, InstId /*inst*/, LaneMask /*lanes*/) override {
+  void issued(int wave, int64_t time, InstId /*inst*/, LaneMask /*lanes*/,
+              int /*cycles*/) override {
     times.resize(std::max<size_t>(times.size(), wave + 1));
     times[wave].push_back(time);
   }
 
   IssueTimes times;
+  PerStall<int64_t> stalls;
   int64_t cycles = 0;
 };
 
@@ -66,6 +70,11 @@ FinishedRun two_roles(string_view gpu, string_view older, string_view younger) {
                  "\ns_cbranch_scc1 younger\ns_barrier\n", older, "s_endpgm\nyounger:\ns_barrier\n",
                  younger),
           cdna ? 512U : 256U};
+}
+
+TEST(Stalls, TheCadenceOfIssueIsNone) {
+  const FinishedRun run("gfx942", StrCat(defining_registers(), repeated(50, kAdd)));
+  EXPECT_EQ(run.stalls[Stall::Dependency] + run.stalls[Stall::Unit], 0);
 }
 
 TEST(Coissue, AnMfmaHoldsTheVectorAluForFourOfItsCycles) {

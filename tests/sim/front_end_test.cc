@@ -51,6 +51,26 @@ TEST(Banks, AReuseFlagSparesAReadUntilAnotherWaveIssues) {
   EXPECT_NEAR(fma_cycles({0, 1, 2}, 0b001, "sm_86", 256), 2 * 2, 0.1);
 }
 
+TEST(StallCount, IsAWaitForTheUnitWhileThatIsBusy) {
+  const Prepared prepared(repeated(11, "%v# = mma.2048") + "exit", {}, test_target("sm_80"));
+  const auto stalls = [&](int beyond_interval) {
+    Program program = prepared.program();
+    for (Control& control : program.control) control = {};
+    std::vector<InstId> products = all_of(program, Opcode::Mma);
+    products.pop_back();
+    const int interval = issue_interval(prepared.target, program.code, program.code[products[0]]);
+    for (const InstId id : products) program.control[id].stall = interval + beyond_interval;
+    const Simulation run = value_or_fail(simulate(prepared.work, program));
+    return std::pair((run.stalls[Stall::Unit] / 10) + 1 - interval,
+                     run.stalls[Stall::Dependency] / 10);
+  };
+  // For each product: the cycles of `unit` beyond the rest of its interval, and of `dependency`.
+  using Pair = std::pair<int64_t, int64_t>;
+  EXPECT_EQ(stalls(-4), Pair(0, 0));
+  EXPECT_EQ(stalls(0), Pair(0, 0));
+  EXPECT_EQ(stalls(3), Pair(0, 3));
+}
+
 TEST(CountedWait, SparesTheLastRisesOfACounter) {
   const Prepared prepared(StrCat("%v.a = input\n", repeated(4, "%v# = rcp %v.a"), "nop\nexit"));
   const auto waited = [&](uint8_t spared) {

@@ -90,7 +90,8 @@ TEST(NvidiaRates, WhatIsLegalDoesNotDependOnTheProduct) {
 // keep its turn through the unit's interval, the young one would wait for all of the other's run.
 TEST(NvidiaRates, AWaveLosesItsTurnWhenItPauses) {
   struct Times : Observer {
-    void issued(int slot, int64_t time, InstId /*inst*/, LaneMask /*lanes*/) override {
+    void issued(int slot, int64_t time, InstId /*inst*/, LaneMask /*lanes*/,
+                int /*cycles*/) override {
       last[slot] = time;
     }
     void stalled(int /*slot*/, Stall /*cause*/, int64_t /*cycles*/, InstId /*awaited*/) override {}

@@ -16,7 +16,8 @@ using absl::StrCat;
 
 struct IssueRecorder : Observer {
   void stalled(int /*wave*/, Stall /*cause*/, int64_t /*cycles*/, InstId /*awaited*/) override {}
-  void issued(int wave, int64_t time, InstId /*inst*/, LaneMask /*lanes*/) override {
+  void issued(int wave, int64_t time, InstId /*inst*/, LaneMask /*lanes*/,
+              int /*cycles*/) override {
     times.resize(std::max<size_t>(times.size(), wave + 1));
     times[wave].push_back(time);
   }

@@ -29,7 +29,8 @@ Program Prepared::program(int register_cap) const {
 Simulation Prepared::run(int register_cap, bool exact) const {
   const Simulation result =
       value_or_fail(simulate(work, program(register_cap), {.fidelity = {exact}}));
-  EXPECT_EQ(std::accumulate(result.stalls.begin(), result.stalls.end(), result.simulated),
+  EXPECT_EQ(std::accumulate(result.stalls.begin(), result.stalls.end(),
+                            result.simulated * target.issue_interval),
             result.wave_cycles);
   EXPECT_GE(*std::ranges::min_element(result.stalls), 0);
   EXPECT_LE(result.lower_bound, result.cycles);
