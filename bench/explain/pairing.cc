@@ -147,7 +147,7 @@ class Matcher {
     partners_[1].resize(b.instructions.size());
   }
 
-  Pairing run() && {
+  InstructionPairing run() && {
     const auto everywhere = [&](Ties ties, const auto& key) {
       match({graphs_[0].sequence(), graphs_[1].sequence()}, ties,
             [&](size_t side, InstId id) { return key(graphs_[side][id]); });
@@ -237,9 +237,9 @@ class Matcher {
 
 }  // namespace
 
-Pairing pair_instructions(const Kernel& a, const Kernel& b) {
+InstructionPairing pair_instructions(const Kernel& a, const Kernel& b) {
   if (&a != &b && a.instructions != b.instructions) return Matcher(a, b).run();
-  Pairing same;
+  InstructionPairing same;
   for (const InstId id : a.instructions.ids()) same.in_b.push_back(id);
   same.in_a = same.in_b;
   return same;

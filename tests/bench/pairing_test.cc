@@ -27,7 +27,7 @@ void expect_paired_by_line(
   const Kernel a = parse_kernel(kFirstBuild);
   const Kernel b = parse_kernel(absl::StrReplaceAll(kFirstBuild, replacements));
   ASSERT_NE(a.instructions, b.instructions);
-  const Pairing pairing = pair_instructions(a, b);
+  const InstructionPairing pairing = pair_instructions(a, b);
   for (const InstId id : b.instructions.ids()) {
     const InstId partner = pairing.in_a[id];
     EXPECT_EQ(partner.valid() ? a[partner].line : 99, b[id].line);
