@@ -8,7 +8,8 @@ namespace bench_sched {
 namespace {
 
 // The line of an instruction names it in both builds. Line 99 is that of one without a partner.
-constexpr char kFirstBuild[] = R"(object x global
+constexpr char kFirstBuild[] = R"(input "k.ptx"
+  object x global
   param x pointer object=x
 entry:
   %v.t = read_special thread.x ; line=1
