@@ -1,253 +1,250 @@
-// Accounts for the difference between two runs, and finds the instructions that moved.
-#include <absl/container/flat_hash_map.h>
+// Accounts for the difference between two runs. One cause after another is removed from both, and
+// is charged with the change in the difference, so that the parts sum to it.
+#include <absl/strings/str_format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <functional>
-#include <numeric>
-#include <ranges>
 
-#include "bench/explain/explain.h"
-#include "ir/analysis/cfg.h"
-#include "support/hash.h"
+#include "bench/explain/symptoms.h"
+#include "bench/explain/undo.h"
+#include "reports/results/ties.h"
 
 namespace bench_sched {
 namespace {
 
 using absl::StrCat;
 using Part = Difference::Part;
-template <typename T>
-using Both = std::array<T, 2>;  // A's, then B's.
 
-int64_t cycle_difference(const Both<Simulation>& runs) { return runs[1].cycles - runs[0].cycles; }
+// A cause is tested only if the runs differ in its amount by this share.
+constexpr double kWorthTesting = 0.01;
 
-// Names the run on which a part of the difference costs more.
-const char* costlier_run(int64_t cycles) { return cycles > 0 ? "B" : "A"; }
+class Accountant {
+ public:
+  Accountant(const ExplainedRun& a, const ExplainedRun& b)
+      : runs_{&a, &b},
+        experimenters_{Experimenter(a), Experimenter(b)},
+        placements_(runs_),
+        now_{a.simulation(), b.simulation()},
+        total_(gap()),
+        error_(a.result().cycles_error + b.result().cycles_error),
+        slower_(total_ > 0 ? 1 : 0),
+        blender_(*runs_[slower_], placements_, slower_) {}
 
-std::string pair_text(int64_t a, int64_t b) {
-  return StrCat(with_commas(a), " -> ", with_commas(b));
-}
-
-// Attributes to a cause the change in the cycle difference when that cause is removed.
-Part ablation(const Both<Simulation>& before, const Both<Simulation>& after, const char* key,
-              string_view fault, string_view change) {
-  const int64_t cycles = cycle_difference(before) - cycle_difference(after);
-  return {{key, StrCat(costlier_run(cycles), " ", fault)},
-          cycles,
-          StrCat(change, ": ", pair_text(after[0].cycles, after[1].cycles), " cycles")};
-}
-
-// Fewer waves may also be faster, as when they share a cache better.
-Part lost_waves(const Both<Simulation>& real, const Both<Simulation>& equalized) {
-  const size_t loser = cycle_difference(real) > cycle_difference(equalized) ? 1 : 0;
-  const Occupancy& own = real[loser].occupancy;
-  const int others = real[1 - loser].occupancy.waves;
-  const int lifted = equalized[loser].occupancy.waves;
-  std::string fault = "is left less of L1 by its shared memory";
-  if (own.waves < lifted) {
-    fault = StrCat("has only ", own.waves, " waves on a core, limited by ", name_of(own.limited_by),
-                   ", against ", others);
-  } else if (equalized[1 - loser].occupancy.waves != others) {
-    fault = StrCat("has ", own.waves, " waves on a core against ", others,
-                   ", and fewer are faster here");
+  std::vector<Part> find_parts() {
+    if (total_ == 0) return {};
+    if (!is_real()) return {{{"tie", "they tie"}, total_, "within their errors", "none", true}};
+    remove_occupancy();
+    remove_spills();
+    remove_memory_effects();
+    remove_allocation();
+    split_the_rest();
+    std::erase_if(parts_, [](const Part& part) { return part.cycles == 0; });
+    for (Part& part : parts_) part.tie = std::abs(part.cycles) <= error_;
+    std::ranges::stable_sort(parts_, std::greater(), [&](const Part& part) {
+      return total_ > 0 ? part.cycles : -part.cycles;
+    });
+    return parts_;
   }
-  return ablation(real, equalized, "waves", fault, StrCat("with ", lifted, " waves"));
-}
 
-// Splits the cycles into those in which one resource is busy and those in which it is idle, and
-// divides the idle ones among the stall causes. The resource is the slower run's bottleneck, or
-// else the issue port.
-void split_by_resource(const Both<Simulation>& runs, bool same_kernel, std::vector<Part>& parts) {
-  const Simulation& slower = runs[cycle_difference(runs) > 0 ? 1 : 0];
-  const std::string& name = slower.uses[find_bottleneck(slower).value_or(0)].name;
-  Both<int64_t> busy = {};
-  Both<PerStall<int64_t>> idle;
-  for (size_t i = 0; i < 2; ++i) {
-    const Simulation& run = runs[i];
-    const auto use = std::ranges::find(run.uses, name, &ResourceUse::name);
-    if (use != run.uses.end()) busy[i] = std::min<int64_t>(run.cycles, std::llround(use->cycles));
-    // Waiting for other waves is a symptom of their stalls, and no schedule adds a barrier.
-    PerStall<int64_t> stalls = run.stalls;
-    stalls[Stall::NotSelected] = stalls[Stall::Drain] = 0;
-    if (same_kernel) stalls[Stall::Barrier] = 0;
-    const double all = std::max<int64_t>(std::reduce(stalls.begin(), stalls.end()), 1);
-    int64_t left = run.cycles - busy[i];
-    for (const Stall stall : all_of_enum<Stall>()) {
-      left -= idle[i][stall] =
-          static_cast<int64_t>(double(run.cycles - busy[i]) * double(stalls[stall]) / all);
+  Difference find_all() {
+    Difference difference = {{title_of(runs_[0]->result()), title_of(runs_[1]->result())},
+                             find_parts()};
+    list_moves(runs_, placements_, difference);
+    difference.loops = pair_loops(placements_, runs_);
+    const bool comparable =
+        !runs_[0]->result().did_other_work() && !runs_[1]->result().did_other_work();
+    if (is_real() && comparable)
+      difference.undoing = undo_moves(runs_, placements_, experimenters_[slower_], blender_);
+    return difference;
+  }
+
+ private:
+  bool is_real() const { return !is_tie(runs_[0]->result(), runs_[1]->result()); }
+  int64_t gap() const { return now_[1].cycles - now_[0].cycles; }
+
+  std::string cycles_now() const {
+    return StrCat(with_commas(now_[0].cycles), " -> ", with_commas(now_[1].cycles), " cycles");
+  }
+
+  // Simulates the runs that are `affected` under the conditions as they now are. Returns how much
+  // of the difference has gone. Some vendors' code does not pass our back end, and then that cause
+  // stays in both runs.
+  int64_t rerun(Both<bool> affected) {
+    const int64_t before = gap();
+    const absl::StatusOr<Both<Simulation>> results = catch_failure([&] {
+      Both<Simulation> both = now_;
+      for (size_t i = 0; i < 2; ++i) {
+        conditions_.footprint = footprints_[i];
+        if (affected[i]) both[i] = experimenters_[i].run(conditions_);
+      }
+      return both;
+    });
+    if (results.ok()) {
+      now_ = *results;
+      in_force_ = conditions_;
     }
-    *std::ranges::max_element(idle[i]) += left;
+    conditions_ = in_force_;
+    return before - gap();
   }
 
-  const int64_t work = busy[1] - busy[0];
-  parts.push_back(
-      {{"resource", StrCat(costlier_run(work), " keeps the ", name, " busy for longer")},
-       work,
-       StrCat(name, " busy: ", pair_text(busy[0], busy[1]), " cycles")});
-  for (const Stall stall : all_of_enum<Stall>()) {
-    const int64_t cycles = idle[1][stall] - idle[0][stall];
-    parts.push_back(
-        {{name_of(stall),
-          StrCat(costlier_run(cycles), " hides less of the wait for ", describe(stall))},
-         cycles,
-         StrCat(name, " idle: ", pair_text(idle[0][stall], idle[1][stall]), " cycles")});
+  void add(const char* kind, const char* key, int64_t cycles, string_view fault,
+           string_view evidence) {
+    parts_.push_back({{key, StrCat(cycles > 0 ? "B " : "A ", fault)},
+                      cycles,
+                      StrCat(evidence, ": ", cycles_now()),
+                      kind});
   }
-}
 
-// Removes one cause after another from both runs, and charges each with the change in the cycle
-// difference, so that the parts sum to that difference.
-std::vector<Part> account(const ExplainedRun& a, const ExplainedRun& b) {
-  const Both<Footprint> own = {a.footprint(), b.footprint()};
-  const auto smallest = [&](size_t i) {
-    return Footprint{own[i].threads,
-                     std::min(own[0].registers, own[1].registers),
-                     std::min(own[0].uniform_registers, own[1].uniform_registers),
-                     std::min(own[0].shared_bytes, own[1].shared_bytes),
-                     own[i].barriers,
-                     own[i].tensor_columns};
-  };
-  const Both<Simulation> real = {a.simulation(), b.simulation()};
-  const Both<Simulation> equalized = {a.run_with(smallest(0)), b.run_with(smallest(1))};
-  const Both<Simulation> spill_free = {
-      a.spills() ? a.run_without_spills(smallest(0)) : equalized[0],
-      b.spills() ? b.run_without_spills(smallest(1)) : equalized[1]};
-  std::vector<Part> parts = {
-      lost_waves(real, equalized),
-      ablation(equalized, spill_free, "spills", "loses more to spill code", "without spills")};
-  split_by_resource(spill_free, a.result().input == b.result().input, parts);
-  std::erase_if(parts, [](const Part& part) { return part.cycles == 0; });
-  const int direction = cycle_difference(real) < 0 ? -1 : 1;
-  std::ranges::stable_sort(parts, std::greater(),
-                           [&](const Part& part) { return direction * part.cycles; });
-  return parts;
-}
-
-// An instruction's place in a run's schedule.
-struct Placement {
-  InstId id;
-  uint64_t value_hash = 0;  // Covers its opcode, constants and, recursively, its sources.
-  int sequence = 0;         // Among all instructions.
-  int position = 0;
-  int distance = 0;
-  double trips = 0;
-};
-
-// The instructions that have machine code, in the input's order.
-std::vector<Placement> find_placements(const ExplainedRun& explained) {
-  const Kernel& kernel = *explained.profiled().kernel;
-  const auto has_code = [&](InstId id) {
-    return info(kernel[id].opcode).timing != TimingClass::Free;
-  };
-  IndexVector<ValueId, uint64_t> value_hashes(kernel.values.size());
-  IndexVector<ValueId, InstId> writers(kernel.values.size());
-  IndexVector<InstId, Placement> all(kernel.instructions.size());
-  std::vector<Placement> placements;
-  int sequence = 0;
-  const Cfg cfg(kernel);
-  for (const BlockId block : cfg.order()) {
-    const int start = sequence;
-    const auto size = static_cast<int>(std::ranges::count_if(kernel[block].instructions, has_code));
-    for (const InstId id : explained.order()[block]) {
-      if (!has_code(id)) continue;
-      const int position = ++sequence - start;
-      all[id] = {
-          id, 0, sequence, position, size - position, explained.profiled().profile.visits[block]};
-      for_each_use(kernel[id], [&](ValueId value) {
-        if (!writers[value].valid()) return;
-        Placement& writer = all[writers[value]];
-        if (writer.sequence > start)
-          writer.distance = std::min(writer.distance, position - writer.position);
-      });
-      for_each_def(kernel[id], [&](ValueId value) { writers[value] = id; });
-    }
-    for (const InstId id : kernel[block].instructions) {
-      auto value_hash = static_cast<uint64_t>(kernel[id].opcode);
-      for (const MemoryAccess& access : kernel[id].accesses)
-        value_hash = mix(value_hash, access.offset);
-      for (const Operand& source : kernel[id].sources) value_hash = mix(value_hash, source.bits);
-      for_each_use(kernel[id],
-                   [&](ValueId value) { value_hash = mix(value_hash, value_hashes[value]); });
-      uint64_t word = 0;
-      for_each_def(kernel[id],
-                   [&](ValueId value) { value_hashes[value] = mix(value_hash, word++); });
-      all[id].value_hash = value_hash;
-      if (has_code(id)) placements.push_back(all[id]);
-    }
-  }
-  return placements;
-}
-
-// Two workloads number their instructions differently, so they are paired by what they compute.
-std::vector<Both<Placement>> pair_up(const Both<std::vector<Placement>>& sides) {
-  absl::flat_hash_map<uint64_t, std::vector<const Placement*>> unpaired;
-  for (const Placement& placement : std::views::reverse(sides[1]))
-    unpaired[placement.value_hash].push_back(&placement);
-  std::vector<Both<Placement>> pairs;
-  for (const Placement& placement : sides[0]) {
-    std::vector<const Placement*>& alike = unpaired[placement.value_hash];
-    if (alike.empty()) continue;
-    pairs.push_back({placement, *alike.back()});
-    alike.pop_back();
-  }
-  std::ranges::sort(pairs, {}, [](const Both<Placement>& pair) { return pair[0].sequence; });
-  return pairs;
-}
-
-// Counts the instructions outside a longest subsequence that has the same order in A and B.
-int64_t count_moved(const std::vector<Both<Placement>>& pairs) {
-  std::vector<int> ends;
-  for (const Both<Placement>& pair : pairs) {
-    const size_t length = std::ranges::lower_bound(ends, pair[1].sequence) - ends.begin();
-    if (length == ends.size()) ends.emplace_back();
-    ends[length] = pair[1].sequence;
-  }
-  return std::ssize(pairs) - std::ssize(ends);
-}
-
-void find_moves(const Both<const ExplainedRun*>& runs, Difference& difference) {
-  const Both<std::vector<Placement>> sides = {find_placements(*runs[0]), find_placements(*runs[1])};
-  const std::vector<Both<Placement>> pairs = pair_up(sides);
-  difference.shared_instructions = std::ssize(pairs);
-  difference.moved = count_moved(pairs);
-  for (size_t i = 0; i < 2; ++i)
-    difference.own_instructions[i] = std::ssize(sides[i]) - std::ssize(pairs);
-  if (difference.moved == 0) return;
-
-  // Rank the moves: a longer distance to the first use costs registers, and waits cost cycles.
-  const std::string cause = difference.parts.empty() ? "" : difference.parts.front().cause.key;
-  const bool by_registers = cause == "waves" || cause == "spills";
-  const double toward_slower = runs[1]->result().cycles < runs[0]->result().cycles ? -1 : 1;
-  std::vector<std::pair<Both<double>, Difference::Move>> weighed;
-  for (const Both<Placement>& pair : pairs) {
-    if (pair[0].position == pair[1].position && pair[0].distance == pair[1].distance) continue;
-    const Kernel& kernel = *runs[1]->profiled().kernel;
-    Difference::Move move = {site_of(kernel, pair[1].id)};
-    Both<double> awaited_cycles;
+  void remove_occupancy() {
+    const Both<Footprint> own = {runs_[0]->footprint(), runs_[1]->footprint()};
+    Both<bool> affected;
     for (size_t i = 0; i < 2; ++i) {
-      const Simulation& run = runs[i]->simulation();
-      move.position[i] = pair[i].position;
-      move.distance[i] = pair[i].distance;
-      move.awaited[i] = double(runs[i]->costs()[pair[i].id].caused) / double(run.wave_cycles);
-      awaited_cycles[i] = move.awaited[i] * double(run.cycles);
+      Footprint& smallest = footprints_[i] = own[i];
+      smallest.registers = std::min(own[0].registers, own[1].registers);
+      smallest.uniform_registers = std::min(own[0].uniform_registers, own[1].uniform_registers);
+      smallest.shared_bytes = std::min(own[0].shared_bytes, own[1].shared_bytes);
+      affected[i] =
+          smallest.shared_bytes != own[i].shared_bytes ||
+          occupancy(*runs_[i]->profiled().target, smallest).groups != now_[i].occupancy.groups;
     }
-    const double longer = pair[1].distance - pair[0].distance;
-    const Both<double> weight =
-        by_registers ? Both<double>{toward_slower * longer, pair[1].trips}
-                     : Both<double>{toward_slower * (awaited_cycles[1] - awaited_cycles[0]),
-                                    -toward_slower * longer * pair[1].trips};
-    weighed.emplace_back(weight, std::move(move));
+    const Both<Occupancy> real = {now_[0].occupancy, now_[1].occupancy};
+    const int64_t cycles = rerun(affected);
+    const size_t loser = cycles > 0 ? 1 : 0;
+    const int waves = real[loser].waves;
+    const int others = real[1 - loser].waves;
+    const int lifted = now_[loser].occupancy.waves;
+    std::string fault = "is left less of L1 by its shared memory";
+    if (waves < lifted) {
+      fault = StrCat("has only ", waves, " waves on a core, limited by ",
+                     name_of(real[loser].limited_by), ", against ", others);
+    } else if (now_[1 - loser].occupancy.waves != others) {
+      // As when they share a cache better.
+      fault =
+          StrCat("has ", waves, " waves on a core against ", others, ", and fewer are faster here");
+    }
+    add("occupancy", "waves", cycles, fault, StrCat("with ", lifted, " waves"));
   }
-  std::ranges::stable_sort(weighed, std::greater(), [](const auto& each) { return each.first; });
-  for (auto& [weight, move] : weighed) difference.moves.push_back(std::move(move));
-}
+
+  void remove_spills() {
+    conditions_.spills = false;
+    add("spills", "spills", rerun({runs_[0]->spills(), runs_[1]->spills()}),
+        "loses more to spill code", "without spills");
+  }
+
+  static bool are_unlike(double a, double b, double whole) {
+    return std::abs(a - b) > kWorthTesting * whole;
+  }
+
+  void remove_memory_effects() {
+    const MemoryFacts::Traffic& in_a = runs_[0]->memory().total;
+    const MemoryFacts::Traffic& in_b = runs_[1]->memory().total;
+    if (are_unlike(in_a.conflicts, in_b.conflicts, std::max(in_a.passes, in_b.passes))) {
+      conditions_.shared_conflicts = false;
+      add("memory", "shared_bank", rerun({in_a.conflicts > 0, in_b.conflicts > 0}),
+          "loses more to bank conflicts in shared memory",
+          absl::StrFormat("%.3g-way -> %.3g-way; without them", in_a.ways().value_or(1),
+                          in_b.ways().value_or(1)));
+    }
+    // Two targets may have other caches altogether.
+    const uint32_t caches = same_machine() ? unlike_caches(now_[0], now_[1]) : 0;
+    if (caches == 0) return;
+    const std::string hits = hit_rates_text(*runs_[0]->profiled().target, now_[0], now_[1], caches);
+    conditions_.large_caches = caches;
+    add("memory", "cache", rerun({true, true}),
+        StrCat("loses more data from the caches before it is reused: ", hits),
+        "with caches that keep it");
+  }
+
+  void remove_allocation() {
+    // A conflict holds up the whole SIMD, but is a stall of one of its waves.
+    const auto bubbles = [](const Simulation& run) {
+      return stall_cycles(run, Stall::Bank) * run.occupancy.waves_per_simd;
+    };
+    if (are_unlike(bubbles(now_[0]), bubbles(now_[1]), double(std::abs(total_)))) {
+      conditions_.register_conflicts = false;
+      add("allocation", name_of(Stall::Bank), rerun({bubbles(now_[0]) > 0, bubbles(now_[1]) > 0}),
+          "loses more to conflicts in the banks of registers", "without conflicts");
+    }
+    const Both<double> copies = {experimenters_[0].copies(), experimenters_[1].copies()};
+    if (are_unlike(copies[0], copies[1], runs_[0]->result().executed)) {
+      conditions_.copies = false;
+      add("allocation", "copies", rerun({true, true}), "loses more to copies between registers",
+          StrCat("a wave runs ", with_commas(std::llround(copies[0])), " -> ",
+                 with_commas(std::llround(copies[1])), "; without them"));
+    }
+    const Both<bool> vendors = {
+        runs_[0]->scheduled().schedule.keep_allocation && runs_[0]->profiled().allocated != nullptr,
+        runs_[1]->scheduled().schedule.keep_allocation &&
+            runs_[1]->profiled().allocated != nullptr};
+    if (!vendors[0] && !vendors[1]) return;
+    // Our allocator's own copies and conflicts would only blur what is left.
+    const bool allocates = !runs_[0]->profiled().keep_registers;
+    conditions_.our_back_end = true;
+    if (allocates) conditions_.copies = conditions_.register_conflicts = false;
+    add("allocation", "back_end", rerun({allocates || vendors[0], allocates || vendors[1]}),
+        allocates ? "loses more to the reuse of its registers and to its waits"
+                  : "loses more to its waits and stall counts",
+        allocates ? "both with our registers and waits" : "both with our waits");
+  }
+
+  bool same_machine() const {
+    const ProfiledKernel& a = runs_[0]->profiled();
+    const ProfiledKernel& b = runs_[1]->profiled();
+    return a.target->hash == b.target->hash && a.launch.grid == b.launch.grid &&
+           a.launch.block == b.launch.block && a.launch.seed == b.launch.seed;
+  }
+
+  void add_symptom(const char* kind, const Both<Simulation>& results) {
+    Part part = find_symptom(runs_, placements_, results);
+    part.cycles = results[1].cycles - results[0].cycles;
+    part.kind = kind;
+    parts_.push_back(std::move(part));
+  }
+
+  // Gives the slower run the other's order. What is left then is not the order's doing.
+  void split_the_rest() {
+    const bool moved = !blender_.moves().empty();
+    if (placements_.same_code && same_machine()) {
+      const bool reordered = runs_[0]->order() != runs_[1]->order() ||
+                             runs_[0]->scheduled().post_ra || runs_[1]->scheduled().post_ra;
+      return add_symptom(reordered ? "order" : "allocation", now_);
+    }
+    if (moved) {
+      conditions_.footprint = footprints_[slower_];
+      const absl::StatusOr<Experiment> undone =
+          experimenters_[slower_].run(blender_.undo_all(), conditions_);
+      if (undone.ok()) {
+        Both<Simulation> by_order = {now_[slower_], now_[slower_]};
+        by_order[1 - slower_] = now_[slower_] = *undone;
+        add_symptom("order", by_order);
+      }
+    }
+    add_symptom(same_machine() ? "code" : "machine", now_);
+  }
+
+  const Both<const ExplainedRun*> runs_;
+  Both<Experimenter> experimenters_;
+  const Placements placements_;
+  Both<Simulation> now_;  // Without the causes that have been removed.
+  const int64_t total_;
+  const int64_t error_;
+  const size_t slower_;
+  const OrderBlender blender_;
+  Both<Footprint> footprints_;
+  Conditions conditions_;
+  Conditions in_force_;  // Those of `now_`.
+  std::vector<Part> parts_;
+};
 
 }  // namespace
 
+std::vector<Difference::Part> find_parts(const ExplainedRun& a, const ExplainedRun& b) {
+  return Accountant(a, b).find_parts();
+}
+
 Difference find_difference(const ExplainedRun& a, const ExplainedRun& b) {
-  Difference difference = {{title_of(a.result()), title_of(b.result())}, account(a, b)};
-  find_moves({&a, &b}, difference);
-  return difference;
+  return Accountant(a, b).find_all();
 }
 
 }  // namespace bench_sched

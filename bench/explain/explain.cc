@@ -7,12 +7,15 @@
 #include <map>
 #include <numeric>
 
+#include "bench/explain/experiments.h"
+#include "bench/explain/loops.h"
 #include "codegen/regalloc/live_ranges.h"
 #include "ir/async.h"
 #include "ir/text/text.h"
 #include "pipeline/compile_schedule.h"
 #include "pipeline/unknown_opcodes.h"
 #include "sim/observers/timeline.h"
+#include "sim/trace/trace_cache.h"
 #include "targets/payload.h"
 
 namespace bench_sched {
@@ -24,8 +27,6 @@ using absl::StrCat;
 constexpr double kSaturated = 0.8;
 // Something is a cause if its removal saves this share of the cycles.
 constexpr double kWorthNaming = 0.1;
-// The most registers that a target file may give a wave, and that the allocator supports.
-constexpr int kLargestFile = 1024;
 constexpr int64_t kTimelineInstructions = 50'000;
 
 double busy_share(const Simulation& simulation, const ResourceUse& use) {
@@ -43,7 +44,7 @@ Stall main_stall(const Simulation& simulation) {
 }
 
 void find_peak(const ExplainedRun& explained, Explanation& facts) {
-  const Kernel kernel = reordered(*explained.profiled().kernel, explained.order());
+  const Kernel& kernel = explained.kernel();
   const Cfg cfg(kernel);
   const codegen::LiveRanges ranges(kernel, cfg);
   std::vector<int> live(ranges.size() + 1);
@@ -75,50 +76,21 @@ void find_peak(const ExplainedRun& explained, Explanation& facts) {
   std::ranges::stable_sort(facts.live, std::greater(), &Explanation::LiveValues::words);
 }
 
-// A fixed-latency stall has no scoreboard to name its cause, so blame the last writer of a source.
-IndexVector<InstId, InstId> find_producers(const Kernel& code) {
-  IndexVector<InstId, InstId> producers(code.instructions.size());
-  for (const Block& block : code.blocks) {
-    std::map<std::pair<RegFile, uint32_t>, size_t> written_at;
-    const auto register_of = [&](ValueId value) {
-      return std::pair(code[value].file, code[value].constraint.unit);
-    };
-    for (size_t i = 0; i < block.instructions.size(); ++i) {
-      const InstId id = block.instructions[i];
-      std::optional<size_t> last;
-      for_each_use(code[id], [&](ValueId value) {
-        const auto found = written_at.find(register_of(value));
-        if (found != written_at.end()) last = std::max(last.value_or(0), found->second);
-      });
-      if (last) producers[id] = block.instructions[*last];
-      for_each_def(code[id], [&](ValueId value) { written_at[register_of(value)] = i; });
-    }
-  }
-  return producers;
-}
-
 std::vector<Explanation::Cost> find_costs(const ExplainedRun& explained) {
   const Kernel& code = explained.program().code;
-  const Target& target = *explained.profiled().target;
   const IndexVector<InstId, InstId> producers = find_producers(code);
   std::vector<Explanation::Cost> costs;
   for (const InstId id : code.instructions.ids()) {
-    const auto& [issues, waited, longest, caused] = explained.costs()[id];
+    const InstructionCost& spent = explained.costs()[id];
+    const int64_t waited = spent.waited;
+    const Wait& longest = spent.longest;
     if (waited == 0) continue;
     Explanation::Cost cost = {site_of(code, id),
                               double(waited) / double(explained.simulation().wave_cycles),
-                              double(waited) / double(issues), name_of(longest.cause)};
-    InstId awaited = longest.awaited;
-    if (!awaited.valid() && longest.cause == Stall::Dependency && producers[id].valid() &&
-        !target.timing(code, code[producers[id]]).variable) {
-      awaited = producers[id];
-    }
+                              double(waited) / double(spent.issues), name_of(longest.cause)};
+    const InstId awaited = awaited_by(explained, producers, id, longest);
     if (awaited.valid()) cost.awaited = site_of(code, awaited);
-    if (longest.cause == Stall::Unit) {
-      cost.detail =
-          absl::StrJoin(target.timing(code, code[id]).units, "+",
-                        [&](std::string* text, int unit) { *text += target.units[unit].name; });
-    }
+    if (longest.cause == Stall::Unit) cost.detail = units_of(explained, id);
     costs.push_back(std::move(cost));
   }
   std::ranges::stable_sort(costs, std::greater(), &Explanation::Cost::share);
@@ -230,6 +202,44 @@ Site site_of(const Kernel& code, InstId id) {
   return site;
 }
 
+IndexVector<InstId, InstId> find_producers(const Kernel& code) {
+  IndexVector<InstId, InstId> producers(code.instructions.size());
+  for (const Block& block : code.blocks) {
+    std::map<std::pair<RegFile, uint32_t>, size_t> written_at;
+    const auto register_of = [&](ValueId value) {
+      return std::pair(code[value].file, code[value].constraint.unit);
+    };
+    for (size_t i = 0; i < block.instructions.size(); ++i) {
+      const InstId id = block.instructions[i];
+      std::optional<size_t> last;
+      for_each_use(code[id], [&](ValueId value) {
+        const auto found = written_at.find(register_of(value));
+        if (found != written_at.end()) last = std::max(last.value_or(0), found->second);
+      });
+      if (last) producers[id] = block.instructions[*last];
+      for_each_def(code[id], [&](ValueId value) { written_at[register_of(value)] = i; });
+    }
+  }
+  return producers;
+}
+
+InstId awaited_by(const ExplainedRun& run, const IndexVector<InstId, InstId>& producers,
+                  InstId held, const Wait& wait) {
+  const Kernel& code = run.program().code;
+  const InstId producer = producers[held];
+  const bool counted = !wait.awaited.valid() && wait.cause == Stall::Dependency &&
+                       producer.valid() &&
+                       !run.profiled().target->timing(code, code[producer]).variable;
+  return counted ? producer : wait.awaited;
+}
+
+std::string units_of(const ExplainedRun& run, InstId id) {
+  const Kernel& code = run.program().code;
+  const Target& target = *run.profiled().target;
+  return absl::StrJoin(target.timing(code, code[id]).units, "+",
+                       [&](std::string* text, int unit) { *text += target.units[unit].name; });
+}
+
 std::string title_of(const Result& result) {
   const std::string variant = join_words({result.variant, result.swept});
   return StrCat(result.kernel, variant.empty() ? "" : StrCat(" (", variant, ")"), " on ",
@@ -265,32 +275,23 @@ absl::StatusOr<Timeline> make_timeline(const ProfiledKernel& profiled, const Pro
 ExplainedRun::ExplainedRun(const Outcome& outcome, Fidelity fidelity)
     : outcome_(outcome),
       fidelity_(fidelity),
+      traces_(std::make_shared<TraceCache>()),
+      profile_(profiled().profile),
+      kernel_(reordered(*profiled().kernel, order())),
       program_(value_or_fail(
           compile_schedule(profiled(), outcome.scheduled.schedule, outcome.scheduled.post_ra))) {
-  Profiler profiler(program_.code);
-  simulation_ = value_or_fail(
-      simulate(profiled().profile, program_, {.fidelity = fidelity, .observer = &profiler}));
+  profile_.traces = traces_;
+  const Target& target = *profiled().target;
+  const Cfg cfg(program_.code);
+  LoopProfiler profiler(program_.code, cfg, target, profile_.visits,
+                        occupancy(target, footprint()).groups * profile_.bound->waves_per_group());
+  simulation_ = value_or_fail(simulate(
+      profile_, program_, {.fidelity = fidelity, .observer = &profiler, .latency = false}));
   costs_ = profiler.costs();
-}
-
-Simulation ExplainedRun::run_with(const Footprint& footprint) const {
-  if (occupancy(*profiled().target, footprint).groups == simulation_.occupancy.groups &&
-      footprint.shared_bytes == this->footprint().shared_bytes) {
-    return simulation_;
-  }
-  return value_or_fail(
-      simulate(profiled().profile, program_, {.fidelity = fidelity_, .footprint = footprint}));
-}
-
-Simulation ExplainedRun::run_without_spills(const Footprint& footprint) const {
-  Target target = *profiled().target;
-  target.files[RegFile::Vector].capacity = kLargestFile;
-  const PreparedKernel enlarged = {.kernel = profiled().kernel, .target = &target};
-  const int cap = target.max_registers() + target.files[RegFile::Accumulator].capacity;
-  const Program program =
-      value_or_fail(compile_schedule(enlarged, {order(), cap}, outcome_.scheduled.post_ra));
-  return value_or_fail(
-      simulate(profiled().profile, program, {.fidelity = fidelity_, .footprint = footprint}));
+  tallies_ = profiler.tallies();
+  loops_ = profiler.finish();
+  hot_loops_ = find_loops(*this);
+  memory_ = find_memory(*this);
 }
 
 std::string ExplainedRun::cap_source() const {
@@ -361,8 +362,11 @@ Cause ExplainedRun::find_cause(const Explanation& facts) const {
 Explanation ExplainedRun::explain() const {
   const Target& target = *profiled().target;
   Explanation facts = {.result = result(), .footprint = footprint(), .cap_source = cap_source()};
+  facts.loops = hot_loops_;
+  facts.memory = memory_;
+  Experimenter experimenter(*this);
   const auto try_step = [&](const Footprint& cut) {
-    const Simulation run = run_with(cut);
+    const Simulation run = experimenter.run({.footprint = cut});
     return Explanation::Step{cut, run.occupancy.waves, run.cycles};
   };
   if (const std::optional<Footprint> next = next_step(target, facts.footprint)) {
@@ -372,7 +376,7 @@ Explanation ExplainedRun::explain() const {
     if (last) facts.last_step = try_step(*last);
   }
   facts.spills = find_spills(profiled(), program_.code);
-  if (spills()) facts.cycles_without_spills = run_without_spills(facts.footprint).cycles;
+  if (spills()) facts.cycles_without_spills = experimenter.run({.spills = false}).cycles;
   for (const ResourceUse& use : simulation_.uses) {
     if (use.cycles > 0) facts.resources.push_back({use.name, busy_share(simulation_, use)});
   }

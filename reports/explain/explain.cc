@@ -2,14 +2,15 @@
 
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
-#include <absl/strings/str_split.h>
 
 #include <algorithm>
 #include <cmath>
 #include <functional>
 #include <map>
 
+#include "reports/explain/difference.h"
 #include "reports/explain/facts.h"
+#include "reports/explain/text.h"
 #include "reports/results/ties.h"
 
 namespace bench_sched {
@@ -17,64 +18,15 @@ namespace {
 
 using absl::StrAppend;
 using absl::StrCat;
-using Lines = std::vector<std::string>;
+using explain_text::first, explain_text::kListed, explain_text::kNamed, explain_text::Lines,
+    explain_text::paragraph, explain_text::place_text, explain_text::site_text,
+    explain_text::table_text;
 
-constexpr size_t kWidth = 100;
-constexpr size_t kLabelWidth = 11;
-constexpr size_t kNamed = 4;   // Items of a list in a sentence.
-constexpr size_t kListed = 5;  // Rows of a table on the screen.
+constexpr size_t kLoopsShown = 3;
 constexpr size_t kNotes = 12;  // Of passes, on the screen.
-// Smaller parts of a difference share a line.
-constexpr double kSmallPart = 0.05;
-// A change by less than this share is not given a cause.
-constexpr double kSmallChange = 0.01;
-
-template <typename T>
-absl::Span<const T> first(const std::vector<T>& items, size_t count) {
-  return absl::MakeSpan(items).subspan(0, count);
-}
-
-std::string place_text(const Site& site) {
-  const std::string line = site.line > 0 ? StrCat("line ", site.line) : "";
-  if (site.source.empty())
-    return line.empty() && site.number >= 0 ? StrCat("#", site.number) : line;
-  return StrCat(line, line.empty() ? "" : ", ", site.source);
-}
-
-std::string site_text(const Site& site) {
-  const std::string where = place_text(site);
-  return StrCat(site.name, where.empty() ? "" : StrCat(" (", where, ")"),
-                site.fallback ? " [fallback]" : "");
-}
-
-std::string signed_text(int64_t count) {
-  return StrCat(count < 0 ? "-" : "+", with_commas(std::abs(count)));
-}
-
 std::string cycles_text(int64_t cycles, const Result& against) {
   return StrCat(with_commas(cycles), " cycles (", change_text(double(cycles) / against.cycles),
                 ")");
-}
-
-// Wraps at spaces, under a hanging label.
-std::string paragraph(string_view label, string_view text) {
-  std::string result;
-  std::string line(label);
-  line.resize(kLabelWidth - 1, ' ');
-  const std::string shown = printable(text);
-  for (const string_view word : absl::StrSplit(shown, ' ')) {
-    if (line.size() >= kLabelWidth && line.size() + word.size() >= kWidth) {
-      StrAppend(&result, line, "\n");
-      line.assign(kLabelWidth - 1, ' ');
-    }
-    StrAppend(&line, " ", word);
-  }
-  return StrCat(result, line, "\n");
-}
-
-std::string table_text(std::vector<Lines> rows, const std::vector<bool>& right) {
-  for (Lines& row : rows) std::ranges::transform(row, row.begin(), printable);
-  return StrCat("  ", absl::StrJoin(align_columns(rows, right), "\n  "), "\n");
 }
 
 // The largest of some named shares.
@@ -255,6 +207,27 @@ std::string cost_table(const Explanation& run) {
          table_text(std::move(rows), {true, true, false, false});
 }
 
+std::string loops_text(const Explanation& run) {
+  std::string text;
+  for (const LoopFacts& loop : first(run.loops, kLoopsShown)) text += loop_text({&loop});
+  return text;
+}
+
+std::string loops_text(const Explanation& a, const Explanation& b, const Difference& difference) {
+  const auto loop_of = [](const Explanation& run, int index) {
+    return index >= 0 ? &run.loops[index] : nullptr;
+  };
+  std::string text;
+  for (const auto& [in_a, in_b] : first(difference.loops, kLoopsShown))
+    text += loop_text({loop_of(a, in_a), loop_of(b, in_b)});
+  return text;
+}
+
+std::string memory_text(const Explanation& run) {
+  if (run.memory.accesses.empty()) return "";
+  return StrCat("\n", paragraph("Memory", levels_text(run.memory)), access_table(run.memory));
+}
+
 std::string source_table(const Explanation& run) {
   if (run.source_costs.empty()) return "";
   std::vector<Lines> rows = {{"share", "line", "main stall"}};
@@ -262,43 +235,6 @@ std::string source_table(const Explanation& run) {
     rows.push_back({share_text(share), source, stall});
   }
   return "\nCostliest source lines\n" + table_text(std::move(rows), {true, false, false});
-}
-
-std::string verdict_text(const Difference& difference, const Result& a, const Result& b) {
-  const int64_t total = b.cycles - a.cycles;
-  if (a.did_other_work() || b.did_other_work()) {
-    return StrCat("they did different work, so their cycles do not compare; ", kOtherWorkAdvice,
-                  ".");
-  }
-  if (total == 0) return "none: they take equally long.";
-  if (is_tie(a, b)) {
-    return StrCat("none: they tie. The difference of ", with_commas(std::abs(total)),
-                  " cycles is within their errors of ", with_commas(a.cycles_error), " and ",
-                  with_commas(b.cycles_error), ".");
-  }
-  if (std::abs(total) < kSmallChange * a.cycles) return "none to speak of: they are within 1%.";
-  const auto& [cause, cycles, evidence] = difference.parts.front();
-  std::string text =
-      StrCat(cause.key, ": ", cause.text, ". That makes ", with_commas(std::abs(cycles)),
-             " cycles, and the difference is ", with_commas(std::abs(total)), ".");
-  if (difference.parts.size() > 1 && double(difference.parts[1].cycles) / double(cycles) >= 0.5) {
-    const Cause& second = difference.parts[1].cause;
-    StrAppend(&text, " Also ", second.key, ": ", second.text, ".");
-  }
-  return text;
-}
-
-std::string parts_table(const Difference& difference, int64_t total) {
-  std::vector<Lines> rows;
-  int64_t rest = total;
-  for (const auto& [cause, cycles, evidence] : difference.parts) {
-    if (std::abs(cycles) < kSmallPart * std::abs(total)) continue;
-    rest -= cycles;
-    rows.push_back({signed_text(cycles), cause.key, evidence});
-  }
-  if (rest != 0) rows.push_back({signed_text(rest), "the rest", ""});
-  rows.push_back({signed_text(total), "in all", ""});
-  return "\nFrom A's cycles to B's\n" + table_text(std::move(rows), {true, false, false});
 }
 
 std::string figures_table(const Explanation& a, const Explanation& b) {
@@ -313,25 +249,6 @@ std::string figures_table(const Explanation& a, const Explanation& b) {
                     with_commas(std::llround(result.executed_fills))});
   }
   return table_text(std::move(rows), {false, true, true, false, true, true, true, true, true});
-}
-
-std::string moves_text(const Difference& difference) {
-  std::string text = StrCat("\nInstructions that moved: ", with_commas(difference.moved), " of ",
-                            with_commas(difference.shared_instructions));
-  if (const auto [only_a, only_b] = difference.own_instructions; only_a + only_b > 0) {
-    StrAppend(&text, " in both; ", with_commas(only_a), " only in A, ", with_commas(only_b),
-              " only in B");
-  }
-  text += "\n";
-  if (difference.moves.empty()) return text;
-  std::vector<Lines> rows = {
-      {"place in block", "to first use", "waves' time awaiting it", "instruction"}};
-  for (const Difference::Move& move : first(difference.moves, kListed)) {
-    rows.push_back({absl::StrJoin(move.position, " -> "), absl::StrJoin(move.distance, " -> "),
-                    StrCat(share_text(move.awaited[0]), " -> ", share_text(move.awaited[1])),
-                    site_text(move.site)});
-  }
-  return text + table_text(std::move(rows), {true, true, true, false});
 }
 
 }  // namespace
@@ -363,8 +280,8 @@ std::string render(const Explanation& explanation, Format format) {
       paragraph("Pressure", pressure_text(explanation)), paragraph("Guessed", guesses_text(result)),
       explanation.fallbacks.empty() ? "" : paragraph("Fallback", fallbacks_text(explanation)),
       paragraph("Spills", spills_text(explanation)), spill_table(explanation),
-      cost_table(explanation), source_table(explanation), "\n",
-      timeline_text(explanation.timeline));
+      loops_text(explanation), memory_text(explanation), cost_table(explanation),
+      source_table(explanation), "\n", timeline_text(explanation.timeline));
 }
 
 std::string render(const Explanation& a, const Explanation& b, const Difference& difference,
@@ -380,7 +297,7 @@ std::string render(const Explanation& a, const Explanation& b, const Difference&
   text += paragraph("Cause", verdict_text(difference, a.result, b.result));
   text += back_end_text(a.result, b.result, difference);
   if (comparable && !is_tie(a.result, b.result)) {
-    text += parts_table(difference, b.result.cycles - a.result.cycles);
+    text += reasons_text(difference, b.result.cycles - a.result.cycles);
   }
   StrAppend(&text, "\n", figures_table(a, b), "\n");
   const auto both = [&](string_view label,
@@ -402,6 +319,19 @@ std::string render(const Explanation& a, const Explanation& b, const Difference&
   both("Pressure", pressure_text);
   both("Guessed", [](const Explanation& run) { return guesses_text(run.result); });
   if (!a.fallbacks.empty() || !b.fallbacks.empty()) both("Fallback", fallbacks_text);
+  text += loops_text(a, b, difference);
+  if (!a.memory.accesses.empty() || !b.memory.accesses.empty()) {
+    text += "\n";
+    both("Memory", [](const Explanation& run) { return levels_text(run.memory); });
+    // Single instructions get room only if the memory system may be the cause.
+    const Explanation& slower = b.result.cycles > a.result.cycles ? b : a;
+    const auto blames_memory = [](const Difference::Part& part) {
+      return part.kind == "memory" || part.cause.key == "resource";
+    };
+    if (std::ranges::any_of(first(difference.parts, 2), blames_memory) &&
+        !slower.memory.accesses.empty())
+      text += paragraph("", &slower == &a ? "In A:" : "In B:") + access_table(slower.memory);
+  }
   return text + moves_text(difference);
 }
 

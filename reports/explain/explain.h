@@ -1,28 +1,22 @@
 // Why a kernel runs as it does, and why two runs differ. docs/explain.md describes the reports.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "reports/explain/loops.h"
+#include "reports/explain/memory.h"
 #include "reports/explain/timeline.h"
 #include "reports/results/result.h"
 #include "targets/occupancy.h"
 
 namespace bench_sched {
 
-// An instruction, as its author would look for it.
-struct Site {
-  std::string name;       // Its mnemonic in the input.
-  int line = 0;           // In the input; 0 if not known.
-  std::string source;     // "file:line" of what the input was compiled from; empty if not known.
-  int number = -1;        // Among the imported instructions, for kernels that have no lines.
-  bool fallback = false;  // It has no timing of its own.
-};
-
 struct Cause {
-  std::string key;  // waves, spills, resource, launch, or a stall's name.
+  std::string key;  // docs/explain.md lists them.
   std::string text;
 };
 
@@ -86,7 +80,9 @@ struct Explanation {
   Site peak;
   double peak_trips = 0;
   Timeline timeline;
+  MemoryFacts memory;
   // In each of these the largest comes first.
+  std::vector<LoopFacts> loops;  // Only the hot ones.
   std::vector<Resource> resources;
   std::vector<LiveValues> live;  // At the peak.
   std::vector<Cost> costs;
@@ -100,6 +96,34 @@ struct Difference {
     Cause cause;
     int64_t cycles = 0;
     std::string evidence;
+    std::string kind;  // occupancy, spills, memory, allocation, order, code or machine.
+    bool tie = false;  // It is within the errors of the two runs.
+  };
+  // Instructions that the slower run has elsewhere.
+  struct Shift {
+    // Alike: of one class and block, and moved in one direction.
+    enum class Way : uint8_t { Alike, Assorted, BetweenBlocks };
+
+    Site site;                         // Of one of them.
+    std::vector<InstId> instructions;  // In the slower run.
+    int places = 0;                    // How much later it has them, in the mean.
+    Way way = Way::Alike;
+  };
+  // What was undone in one experiment. Several shifts gain only together.
+  struct Undone {
+    std::vector<Shift> shifts;
+    int64_t cycles = 0;
+    bool tie = false;
+    std::string effect;  // Of undoing it.
+  };
+  // All its cycles sum to B's less A's.
+  struct Undoing {
+    int slower = 0;                        // 0 for A.
+    std::vector<Undone> moves;             // Each was undone on top of those before it.
+    int64_t other_moves = 0;               // The rest of those within blocks.
+    std::optional<Undone> between_blocks;  // All of those, on top of the others.
+    int64_t unexplained = 0;               // What is left once every move is undone.
+    int experiments = 0;
   };
   struct Move {
     Site site;
@@ -111,6 +135,10 @@ struct Difference {
   std::string labels[2];
   // They sum to B's cycles less A's. The first goes furthest in that direction.
   std::vector<Part> parts;
+  std::optional<Undoing> undoing;  // Unless the runs tie, or have one order.
+  // Indices into each run's Explanation::loops, or -1 where the loop is not among them.
+  std::vector<std::array<int, 2>> loops;
+  int64_t changed_block = 0;  // Of the shared instructions, those that are in another block.
   int64_t shared_instructions = 0;
   int64_t own_instructions[2] = {};
   int64_t moved = 0;        // The fewest that must move to turn one order into the other.

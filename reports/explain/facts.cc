@@ -2,6 +2,10 @@
 
 #include <absl/strings/str_join.h>
 
+#include <cmath>
+#include <map>
+
+#include "reports/explain/difference.h"
 #include "reports/results/ties.h"
 
 namespace bench_sched {
@@ -52,6 +56,8 @@ class Facts {
     for (const auto& [source, share, stall] : stored_part(run.source_costs)) {
       add("source_cost", Site{.name = stall, .source = source}, share);
     }
+    for (const LoopFacts& loop : run.loops) add(loop);
+    add(run.memory);
     for (const auto& block : stored_part(run.spills)) {
       add("spills", block.first, block.executed(),
           absl::StrCat(block.stores, " stored, ", block.loads, " reloaded"));
@@ -59,12 +65,26 @@ class Facts {
   }
 
   void add(const Difference& difference) {
-    for (const auto& [cause, cycles, evidence] : difference.parts) {
+    std::map<std::string, int64_t> kinds;
+    for (const auto& [cause, cycles, evidence, kind, tie] : difference.parts) {
       add("part", cause.key, cycles, absl::StrCat(cause.text, "; ", evidence));
+      kinds[kind] += cycles;
+    }
+    for (const auto& [kind, cycles] : kinds) add("kind", kind, cycles);
+    if (const auto& undoing = difference.undoing) {
+      std::vector<Difference::Undone> moves = undoing->moves;
+      if (undoing->between_blocks) moves.push_back(*undoing->between_blocks);
+      for (const Difference::Undone& move : moves) {
+        add("undone", move.shifts.back().site, move.cycles,
+            absl::StrCat(shifts_text(move), "; ", move.effect));
+      }
+      add("remainder", "other_moves", undoing->other_moves);
+      add("remainder", "unexplained", undoing->unexplained);
     }
     if (difference.vendor_result) add("as_it_stands", "cycles", difference.vendor_result->cycles);
     add("instructions", "shared", difference.shared_instructions);
     add("instructions", "moved", difference.moved);
+    add("instructions", "changed_block", difference.changed_block);
     add("instructions", "only_a", difference.own_instructions[0]);
     add("instructions", "only_b", difference.own_instructions[1]);
     for (const Difference::Move& move : stored_part(difference.moves)) {
@@ -76,6 +96,47 @@ class Facts {
   const Table& table() const { return table_; }
 
  private:
+  // Each row has the loop's line, by which it is known.
+  void add(const LoopFacts& loop) {
+    const auto named = [&](const std::string& name) {
+      return Site{name, loop.first.line, loop.first.source};
+    };
+    add("loop", named("cycles"), loop.cycles);
+    add("loop", named("gap"), loop.gap(), loop.bounds[loop.gap_bound].name);
+    add("loop", named("trips"), loop.trips);
+    add("loop", named("instructions"), loop.instructions);
+    add("loop", named("waves"), loop.waves);
+    add("loop", named("share"), loop.share);
+    for (const LoopFacts::Bound& bound : loop.bounds) add("bound", named(bound.name), bound.cycles);
+    for (const auto& wait : stored_part(loop.waits))
+      add("wait", named(wait.stall), wait.cycles, wait_text(wait));
+    for (const auto& wait : stored_part(loop.waits))
+      add("gap", named(wait.stall), wait.gap, wait_text(wait));
+  }
+
+  void add(const MemoryFacts& memory) {
+    const auto add_traffic = [&](const char* section, Site site,
+                                 const MemoryFacts::Traffic& traffic) {
+      const std::string instruction = site.name;
+      const auto put = [&](std::string name, double value) {
+        site.name = std::move(name);
+        add(section, site, value, instruction);
+      };
+      put("bytes", std::round(traffic.bytes));
+      for (size_t i = 0; i < traffic.reads.size(); ++i) {
+        const std::optional<double> hits = traffic.reads[i].hit_rate();
+        if (!hits) continue;
+        put(memory.levels[i] + " bytes", std::round(traffic.reads[i].asked));
+        put(memory.levels[i] + " hit_rate", *hits);
+      }
+      if (traffic.dram_bytes >= 1) put("DRAM bytes", std::round(traffic.dram_bytes));
+      if (traffic.ways()) put("bank_ways", *traffic.ways());
+    };
+    add_traffic("memory", {}, memory.total);
+    for (const auto& access : stored_part(memory.accesses))
+      add_traffic("access", access.site, access.traffic);
+  }
+
   void add(const char* section, const std::optional<Explanation::Step>& step) {
     if (!step) return;
     add(section, "registers", int64_t{step->footprint.registers});

@@ -115,7 +115,7 @@ class TimedCore final : public Core, public core::WaveOwner {
       const int64_t copy = async_.engine().next_time();
       if (std::min(first->next, copy) >= limit) break;
       if (copy <= first->next) {
-        tallied(async_.engine().next_inst(), [&] { async_.engine().step(); });
+        tallied(0, copy, async_.engine().next_inst(), [&] { async_.engine().step(); });
         continue;
       }
       horizon_ = std::min(horizon_, copy);
@@ -210,13 +210,25 @@ class TimedCore final : public Core, public core::WaveOwner {
 
   // Tells the observer what `work` makes the memory system do.
   template <typename Work>
-  void tallied(InstId inst, const Work& work) {
+  void tallied(int slot, int64_t time, InstId inst, const Work& work) {
     if constexpr (!kObserved) return work();
     const MemoryTally before = load_store_.tally();
     work();
     MemoryTally caused = load_store_.tally();
     caused.add(before, -1);
-    setup_.observer->accessed(inst, caused);
+    setup_.observer->accessed(first_slot_ + slot, time, inst, caused);
+  }
+
+  // The unit has just taken `cycles` of work.
+  void report_work(const Wave& wave, const DecodedInst& record, const UnitState& unit, int cycles) {
+    if constexpr (kObserved) {
+      if (record.port == 0 || cycles == 0) return;
+      const int64_t end = record.kind == InstKind::Plain ? unit.own_free_at : *unit.free_at;
+      setup_.observer->occupied(
+          first_slot_ + wave.slot, record.inst,
+          static_cast<int>((&unit - units_.data()) % std::ssize(target_.units)), end - cycles,
+          cycles);
+    }
   }
 
   void hold(Wave& wave, int64_t until, Stall cause, InstId awaited = {}) {
@@ -281,8 +293,9 @@ class TimedCore final : public Core, public core::WaveOwner {
     const int64_t start = take_slot(simd, wave, now);
     if (record.kind == InstKind::Plain) [[likely]] {
       unit.open_at = unit.own_free_at = start + record.interval;
+      report_work(wave, record, unit, record.interval);
     } else if (kObserved && uses_memory(record.kind)) {
-      tallied(record.inst, [&] { execute(wave, record, unit, start); });
+      tallied(wave.slot, start, record.inst, [&] { execute(wave, record, unit, start); });
     } else {
       execute(wave, record, unit, start);
     }
@@ -313,7 +326,7 @@ class TimedCore final : public Core, public core::WaveOwner {
       if (start > now) {
         simd.bubbles_until = start + 1;
         charge(wave, Stall::Dependency, ready - now);
-        charge(wave, Stall::Bank, start - ready);
+        charge(wave, Stall::Bank, start - ready, record.inst);
       }
     }
     simd.scheduler.issued(record.yield, start + 1);
@@ -356,6 +369,7 @@ class TimedCore final : public Core, public core::WaveOwner {
       simd.slots_taken += first_slot - (now + 1);
       now = time;
       unit.open_at = unit.own_free_at = take_slot(simd, wave, now) + record.interval;
+      report_work(wave, record, unit, record.interval);
     } while (runs_on(*wave.pc));
     scheduler.skip_to(now);
     return now;
@@ -459,9 +473,11 @@ class TimedCore final : public Core, public core::WaveOwner {
       default: break;
     }
     unit.take(now, service.start, record.interval);
+    report_work(wave, record, unit, record.interval);
     Simd& simd = *wave.simd;
     if (record.gate == Gate::VectorAlu) {
       simd.vector_alu->take(now, service.start, record.coissue_delay);
+      report_work(wave, record, *simd.vector_alu, record.coissue_delay);
       simd.matrix_drained_at = service.start + record.interval + target_.coissue.drain;
     }
     if (record.priority != DecodedInst::Priority::Keep)

@@ -20,15 +20,21 @@ class Observer {
   virtual void begin_run(int64_t /*counts*/) {}
   // The slot has a new wave, of this group of the grid.
   virtual void launched(int /*wave*/, int64_t /*time*/, uint64_t /*group*/) {}
-  // `awaited` raised the counter, or is the barrier or the fence. Other stalls have none.
+  // `awaited` raised the counter, or is the barrier or the fence, or met a bank conflict. Other
+  // stalls have none.
   virtual void stalled(int wave, Stall cause, int64_t cycles, InstId awaited) = 0;
   // `inst` is none for the exit of a wave that is cut short. The issue takes the wave `cycles`,
   // which is the target's issue interval.
   virtual void issued(int wave, int64_t time, InstId inst, LaneMask lanes, int cycles) = 0;
   // The stalls that follow are those of this block's first instruction.
   virtual void entered(int /*wave*/, BlockId /*block*/) {}
-  // What an instruction made the memory system do. A bulk copy is reported in several parts.
-  virtual void accessed(InstId /*inst*/, const MemoryTally& /*tally*/) {}
+  // What an instruction made the memory system do. A bulk copy is reported in several parts, as of
+  // the first wave of its core.
+  virtual void accessed(int /*wave*/, int64_t /*time*/, InstId /*inst*/,
+                        const MemoryTally& /*tally*/) {}
+  // The instruction that it has just issued works on this one of Target::units.
+  virtual void occupied(int /*wave*/, InstId /*inst*/, int /*unit*/, int64_t /*start*/,
+                        int /*cycles*/) {}
   // Its whole group has ended.
   virtual void retired(int /*wave*/) {}
 };

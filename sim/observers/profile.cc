@@ -29,7 +29,9 @@ IndexVector<InstId, InstructionCost> Profiler::costs() const {
     if (cycles <= 0 || issues_[inst] <= 0) continue;
     costs[inst].waited += cycles;
     if (cycles > costs[inst].longest.cycles) costs[inst].longest = {cause, awaited, cycles};
-    if (awaited.valid()) costs[awaited].caused += cycles;
+    if (!awaited.valid()) continue;
+    if (cycles > costs[awaited].caused) costs[awaited].caused_as = cause;
+    costs[awaited].caused += cycles;
   }
   return costs;
 }

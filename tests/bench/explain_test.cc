@@ -1,16 +1,14 @@
 // Kernels whose trouble is known by construction.
 #include <absl/strings/str_split.h>
 
-#include <nlohmann/json.hpp>
 #include <set>
 
-#include "tests/bench/invoke.h"
+#include "tests/bench/explain_fixture.h"
 
 namespace bench_sched {
 namespace {
 
 using absl::StrCat;
-using Json = nlohmann::json;
 using ::testing::AllOf;
 using ::testing::HasSubstr;
 using ::testing::Not;
@@ -56,44 +54,6 @@ std::string ballast(bool early, string_view declarations = "") {
   return kernel(StrCat(early ? steps(8, 138, make) : "", one_load_at_a_time(),
                        steps(8, 138, early ? use : make + use), "%v.result = mov %v.s138\n"),
                 declarations);
-}
-
-class Explain : public ::testing::Test {
- protected:
-  // On a chip of one core, so that small grids fill it.
-  Invocation run(const Strings& kernels, Strings words = {}, const char* command = "explain") {
-    words.insert(words.begin(), {command, "--set=chip.cores=1"});
-    for (size_t i = 0; i < kernels.size(); ++i) {
-      words.push_back("--workload=" + folder_.write(StrCat(i, ".kernel"), kernels[i]));
-    }
-    return invoke(words);
-  }
-
-  Json facts(const Strings& kernels, Strings words) {
-    words.emplace_back("--format=json");
-    const Invocation result = run(kernels, words);
-    EXPECT_EQ(result.status, 0) << result.err;
-    return Json::parse(result.out)["rows"];
-  }
-
-  ScratchFolder folder_;
-};
-
-// The first such row.
-Json find(const Json& rows, const char* section, const char* name = nullptr,
-          const char* run = nullptr) {
-  for (const Json& row : rows) {
-    if (row["section"] == section && (name == nullptr || row["name"] == name) &&
-        (run == nullptr || row["run"] == run)) {
-      return row;
-    }
-  }
-  return Json::object();
-}
-
-int64_t gap(const Json& rows) {
-  return find(rows, "result", "cycles", "B")["value"].get<int64_t>() -
-         find(rows, "result", "cycles", "A")["value"].get<int64_t>();
 }
 
 void expect_cause(const Json& rows, const char* cause) {
@@ -148,9 +108,53 @@ TEST_F(Explain, FindsSpillsWhicheverRunHasThem) {
 TEST_F(Explain, FindsBankConflicts) {
   const Json rows =
       facts({}, {"--workload=transpose:size=128", "--workload=transpose:size=128:padding=0"});
-  EXPECT_EQ(find(rows, "part")["name"], "resource");
-  EXPECT_THAT(find(rows, "part")["detail"].get<std::string>(),
-              HasSubstr("B keeps the load-store path busy"));
+  expect_cause(rows, "shared_bank");
+  EXPECT_EQ(find(rows, "memory", "bank_ways", "A")["value"], 1);
+  // The stores have no conflicts, and the loads have 32.
+  EXPECT_EQ(find(rows, "memory", "bank_ways", "B")["value"], 16.5);
+  EXPECT_EQ(find(rows, "access", "bank_ways", "B")["value"], 32);
+}
+
+TEST_F(Explain, FindsTheOneMoveThatMattersAmongMany) {
+  // B swaps each pair of additions, which changes nothing, and has its last load late.
+  const std::string others = steps(0, 8, "%v.p# = iadd %v.s0, #\n%v.q# = shl %v.s0, #\n");
+  const std::string swapped = steps(0, 8, "%v.q# = shl %v.s0, #\n%v.p# = iadd %v.s0, #\n");
+  const Strings kernels = {kernel(StrCat(others, steps(0, 8, kLoad), steps(0, 8, kSum), kResult)),
+                           kernel(StrCat(swapped, steps(0, 7, kLoad), steps(0, 7, kSum),
+                                         steps(7, 8, kLoad), steps(7, 8, kSum), kResult))};
+  const Json rows = facts(kernels, {"--grid=1", "--block=32"});
+  EXPECT_EQ(find(rows, "instructions", "moved")["value"], 9);
+  const Json undone = find(rows, "undone");
+  EXPECT_EQ(undone["detail"], "load (line 107, k.cu:7), 7 places later; stall memory");
+  EXPECT_NEAR(undone["value"].get<double>() / double(gap(rows)), 1, 0.05);
+  EXPECT_EQ(find(rows, "remainder", "unexplained")["value"], 0);
+  EXPECT_EQ(find(rows, "kind", "order")["value"], gap(rows));
+}
+
+TEST_F(Explain, TellsOtherCodeFromAnotherOrder) {
+  const std::string slow_tail = steps(8, 28, "%v.s^ = rcp %v.s#\n") + "%v.result = mov %v.s28\n";
+  const std::string early = StrCat(steps(0, 8, kLoad), steps(0, 8, kSum));
+  const Strings words = {"--grid=1", "--block=32"};
+  const Json only_code = facts({kernel(early + kResult), kernel(early + slow_tail)}, words);
+  EXPECT_EQ(find(only_code, "kind", "code")["value"], gap(only_code));
+  EXPECT_EQ(find(only_code, "instructions", "only_a")["value"], 0);
+  EXPECT_EQ(find(only_code, "instructions", "only_b")["value"], 20);
+  const Json both =
+      facts({kernel(early + kResult), kernel(one_load_at_a_time() + slow_tail)}, words);
+  EXPECT_EQ(find(both, "kind", "code")["value"], gap(only_code));
+  EXPECT_EQ(find(both, "remainder", "unexplained")["value"], gap(only_code));
+  EXPECT_EQ(find(both, "kind", "order")["value"], gap(both) - gap(only_code));
+}
+
+TEST_F(Explain, GivesNoReasonForATie) {
+  const std::string sums = steps(0, 8, kSum) + kResult;
+  const Strings kernels = {kernel(steps(0, 8, kLoad) + sums),
+                           kernel(StrCat(steps(1, 8, kLoad), steps(0, 1, kLoad), sums))};
+  const Json rows = facts(kernels, {"--grid=1", "--block=32"});
+  ASSERT_NE(gap(rows), 0);
+  EXPECT_EQ(find(rows, "tie")["value"], 1);
+  EXPECT_EQ(find(rows, "part")["name"], "tie");
+  EXPECT_TRUE(find(rows, "undone").empty());
 }
 
 TEST_F(Explain, BlamesASaturatedResourceAndNotTheStalls) {
