@@ -7,6 +7,7 @@
 
 #include "codegen/waits/waits.h"
 #include "support/hash.h"
+#include "support/progress.h"
 #include "targets/settings.h"
 
 namespace bench_sched {
@@ -120,7 +121,10 @@ std::vector<int64_t> Noise::cycles(const ProfiledKernel& profiled, const Program
     return simulation.cycles;
   };
   std::vector<int64_t> cycles(reruns_);
-  for (int i = 0; i < reruns_; ++i) cycles[i] = rerun(mix(profiled.launch.seed, i)).value_or(0);
+  for (int i = 0; i < reruns_; ++i) {
+    const Progress part(1.0 / (reruns_ - i));
+    cycles[i] = rerun(mix(profiled.launch.seed, i)).value_or(0);
+  }
   return cycles;
 }
 

@@ -73,11 +73,6 @@ std::string to_terminal(Table table) {
   return absl::StrCat(absl::StrJoin(align_columns(lines, right), "\n"), "\n");
 }
 
-// The width in characters: UTF-8 continuation bytes do not count.
-size_t width_of(const std::string& text) {
-  return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xc0) != 0x80; });
-}
-
 }  // namespace
 
 std::string render(const Table& table, Format format) {
@@ -106,24 +101,6 @@ std::string json_rows(const Table& table) {
 }
 
 std::string json_cell(const Cell& cell) { return cell_text(cell, json_string, "null"); }
-
-std::vector<std::string> align_columns(const std::vector<std::vector<std::string>>& rows,
-                                       const std::vector<bool>& right) {
-  std::vector<size_t> widths(right.size());
-  for (const std::vector<std::string>& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
-  }
-  std::vector<std::string> lines;
-  for (const std::vector<std::string>& row : rows) {
-    std::string& line = lines.emplace_back();
-    for (size_t i = 0; i < row.size(); ++i) {
-      const std::string padding(widths[i] - width_of(row[i]), ' ');
-      absl::StrAppend(&line, right[i] ? padding : row[i], right[i] ? row[i] : padding, "  ");
-    }
-    absl::StripTrailingAsciiWhitespace(&line);
-  }
-  return lines;
-}
 
 std::string with_commas(int64_t count) {
   std::string text = absl::StrCat(count);

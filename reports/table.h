@@ -36,7 +36,23 @@ std::string render(const Table& table, Format format);
 std::string json_rows(const Table& table);
 std::string json_cell(const Cell& cell);
 
+// While this lives, the tables that its thread makes fit so many columns. 0 sets no limit.
+class TableWidth {
+ public:
+  explicit TableWidth(size_t columns);
+  TableWidth(const TableWidth&) = delete;
+  TableWidth& operator=(const TableWidth&) = delete;
+  ~TableWidth();
+
+  static size_t current();
+
+ private:
+  size_t outer_;
+};
+
 // A line for each row, without its line feed. `right` tells which columns align to the right.
+// Under a TableWidth, long texts wrap, and columns that still do not fit follow in a second table
+// that repeats the first column. Nothing is cut off, and there is room for an indent of two.
 std::vector<std::string> align_columns(const std::vector<std::vector<std::string>>& rows,
                                        const std::vector<bool>& right);
 

@@ -7,6 +7,7 @@
 #include "bench/cli/command.h"
 #include "bench/cli/input_files.h"
 #include "bench/run/catch_exceptions.h"
+#include "reports/table.h"
 #include "sim/simulate.h"
 #include "support/text.h"
 #include "workloads/builtin/registry.h"
@@ -96,6 +97,8 @@ absl::StatusOr<ExitStatus> dispatch(std::vector<std::string> words, Console& con
     return error("unexpected argument ", quoted(stray), hint_for(stray));
   }
   RETURN_IF_ERROR(check_outputs(command, arguments));
+  const bool to_console = arguments.text("output").value_or("-") == "-";
+  const TableWidth width(to_console ? console.data_width() : 0);
   return command.run(arguments, console);
 }
 

@@ -12,6 +12,7 @@
 #include "reports/results/ranking.h"
 #include "support/hash.h"
 #include "support/interrupt.h"
+#include "support/progress.h"
 #include "support/text.h"
 
 namespace bench_sched {
@@ -142,7 +143,10 @@ absl::StatusOr<std::vector<Outcome>> simulate_plan(const Plan& plan, const Argum
   const bool finishes = arguments.has("finish-with-llc");
   action.apply = [&](const SchedResult& scheduled, Outcome& outcome) {
     if (finishes && awaits_llc(scheduled)) return measure_allocation(scheduled, outcome.result);
-    RETURN_IF_ERROR(measure(scheduled, options, outcome.result));
+    {
+      const Progress part(1 / double(1 + measurer.reruns));
+      RETURN_IF_ERROR(measure(scheduled, options, outcome.result));
+    }
     return measurer.add_noise(scheduled, outcome.result);
   };
   const Llc llc(plan.llc);

@@ -18,6 +18,7 @@
 #include "sim/trace/trace_cache.h"
 #include "support/hash.h"
 #include "support/interrupt.h"
+#include "support/progress.h"
 #include "support/task_stack.h"
 #include "support/text.h"
 #include "targets/architecture.h"
@@ -287,8 +288,19 @@ class Runner {
     tasks_.add(std::move(tasks));
   }
 
+  // Counts a part of a row on the bar. finish_row() takes that back, and counts the whole row.
+  void count_part(size_t job, const Outcome& outcome, double done) {
+    const std::lock_guard lock(mutex_);
+    jobs_done_ += (done - std::exchange(parts_done_[&outcome], done)) / double(states_[job].open);
+    if (done == 0) parts_done_.erase(&outcome);
+    console_.show_progress(jobs_done_ / plan_.jobs.size());
+  }
+
   void run_row(GroupState& shared, Outcome& outcome) {
     if (!outcome.result.ok()) return finish_row(shared, outcome);
+    std::optional<Progress> progress;
+    if (console_.interactive())
+      progress.emplace([&](double done) { count_part(shared.job, outcome, done); });
     const SchedulerConfig& scheduler = scheduler_of(plan_, outcome);
     const SchedContext context = {*plan_.targets, shared.tools, scheduler.post_ra,
                                   action_.fidelity};
@@ -339,6 +351,7 @@ class Runner {
       action_.cache->store_row(*key, outcome.result, shared.group->warnings);
     }
     set_under_lock(outcome.done, !action_.finish_batch || !outcome.result.ok());
+    if (console_.interactive()) count_part(shared.job, outcome, 0);
     finish(shared.job, 1);
   }
 
@@ -444,6 +457,7 @@ class Runner {
 
   std::mutex mutex_;  // Guards what follows, the console, and each `done` and `laid_out`.
   double jobs_done_ = 0;
+  std::map<const Outcome*, double> parts_done_;
 };
 
 }  // namespace

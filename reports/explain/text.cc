@@ -20,9 +20,10 @@ constexpr size_t kLabelWidth = 11;
 // Appends the words to `line`, and goes on below the first of them.
 std::string wrapped(std::string line, string_view words) {
   const size_t indent = line.size();
+  const size_t width = TableWidth::current() > 0 ? std::min(kWidth, TableWidth::current()) : kWidth;
   std::string text;
   for (const string_view word : absl::StrSplit(words, ' ')) {
-    if (line.size() > indent && line.size() + word.size() >= kWidth) {
+    if (line.size() > indent && line.size() + word.size() >= width) {
       absl::StrAppend(&text, line, "\n");
       line.assign(indent, ' ');
     }
@@ -63,13 +64,18 @@ std::string paragraph(string_view label, string_view text) {
 }
 
 std::string table_text(std::vector<Lines> rows, const std::vector<bool>& right) {
+  for (Lines& row : rows) std::ranges::transform(row, row.begin(), printable);
+  std::string text;
+  if (TableWidth::current() > 0) {
+    for (const std::string& line : align_columns(rows, right))
+      absl::StrAppend(&text, line.empty() ? "" : "  ", line, "\n");
+    return text;
+  }
   // A last column of text is set apart. A mark holds its place meanwhile.
   Lines lasts(rows.size());
   for (size_t i = 0; i < rows.size(); ++i) {
-    std::ranges::transform(rows[i], rows[i].begin(), printable);
     if (!right.back()) lasts[i] = std::exchange(rows[i].back(), "|");
   }
-  std::string text;
   const Lines lines = align_columns(rows, right);
   for (size_t i = 0; i < rows.size(); ++i) {
     text += wrapped("  " + lines[i].substr(0, lines[i].size() - (right.back() ? 0 : 2)), lasts[i]);

@@ -132,7 +132,10 @@ std::string trace_file(string_view events) {
 std::string timeline_text(const Timeline& timeline) {
   if (timeline.waves.empty()) return "";
   const int64_t end = timeline.waves.front().end();
-  const int64_t width = ceil_div(end, kTimelineColumns);
+  constexpr int64_t kLabel = 12;
+  const auto room = static_cast<int64_t>(TableWidth::current()) - kLabel;
+  const int64_t width =
+      ceil_div(end, room > 0 ? std::min(room, kTimelineColumns) : kTimelineColumns);
   std::string text = StrCat("Timeline of SIMD 0, ", with_commas(width),
                             width == 1 ? " cycle" : " cycles", " a column, until ",
                             end == timeline.cut_at ? "it is cut short" : "the first group ends",

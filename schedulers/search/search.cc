@@ -7,6 +7,7 @@
 
 #include "schedulers/search/moves.h"
 #include "schedulers/search/pressure_search.h"
+#include "support/progress.h"
 
 namespace bench_sched {
 namespace {
@@ -37,6 +38,7 @@ class Search {
         seed_(mix(problem.seed, options["seed"])) {}
 
   absl::StatusOr<Schedule> run() {
+    progress_.reach(0);
     RETURN_IF_ERROR(find_start());
     ASSIGN_OR_RETURN(std::vector<RegionSchedule> regions,
                      find_regions(problem_, {.is_barrier = no_barriers}));
@@ -87,7 +89,7 @@ class Search {
   }
 
   absl::StatusOr<ScheduleCost> evaluate(const Schedule& schedule, Depth depth) {
-    ++evaluations_;
+    progress_.reach(double(++evaluations_) / double(budget_ + 1));
     return oracle_.evaluate(schedule, depth);
   }
 
@@ -147,6 +149,7 @@ class Search {
   std::vector<Incumbent> incumbents_;  // The first is the start.
   absl::flat_hash_set<uint64_t> tried_;
   int64_t evaluations_ = 0;
+  Progress progress_{0.95};  // The rest of a row is one more simulation.
   int64_t proposals_ = 0;
 };
 

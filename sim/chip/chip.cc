@@ -7,6 +7,7 @@
 
 #include "sim/core/wave_scheduler.h"
 #include "support/math.h"
+#include "support/progress.h"
 
 // The cores take turns to run for a quantum, so their requests reach the shared caches nearly in
 // order. A quantum is never longer than a group takes to launch, so the next group can wait until
@@ -19,6 +20,11 @@ namespace bench_sched {
 namespace {
 
 constexpr int64_t kLongestQuantum = 64;
+
+// No one knows how many runs a row will take. But short runs are repeated and a long one is not, so
+// a run of this many instructions counts as half of what is left.
+constexpr double kHalfOfRow = 1'000'000;
+constexpr int64_t kTurnsPerProgress = 64;
 
 // A sampled group brings its cluster along, and they share its weight.
 float weight_of(const SampledGroup& sampled, int team) {
@@ -58,6 +64,7 @@ class Chip {
       for (int team = 0; team < teams_; ++team) deal({0, team * team_, slot});
     }
     std::vector<Vacancy> freed;
+    Progress progress(job_.expected / (job_.expected + kHalfOfRow));
     for (int64_t limit = 0, turn = 0;; ++turn) {
       int64_t next = vacancies_.empty() ? kNoTime : vacancies_.top().time;
       for (const auto& core : cores_) next = std::min(next, core->next_time());
@@ -72,6 +79,8 @@ class Chip {
       for (const Vacancy& vacancy : freed) release(vacancy);
       freed.clear();
       if (job_.budget != INT64_MAX) check_budget();
+      if (turn % kTurnsPerProgress == 0 && job_.expected > 0)
+        progress.reach(double(issued()) / job_.expected);
     }
   }
 
@@ -105,10 +114,14 @@ class Chip {
     vacancies_.push(vacancy);
   }
 
+  int64_t issued() const {
+    int64_t sum = 0;
+    for (const auto& core : cores_) sum += core->issued();
+    return sum;
+  }
+
   void check_budget() {
-    int64_t issued = 0;
-    for (const auto& core : cores_) issued += core->issued();
-    if (issued <= job_.budget) return;
+    if (issued() <= job_.budget) return;
     result_.cut_short = true;
     for (const auto& core : cores_) core->cut_short();
   }

@@ -19,6 +19,7 @@ struct ChipJob {
   // After this many instructions, waves end with their current blocks, and no more groups begin.
   int64_t budget = INT64_MAX;
   bool finds_bound = true;  // As in SharedCaches.
+  double expected = 0;      // About how many instructions it will issue, for a progress bar.
 };
 
 struct GroupTimes {

@@ -100,6 +100,11 @@ LaunchFigures Replicator::run(const ReplicaPlan& plan, std::optional<uint64_t> s
   } else {
     job.cores = static_cast<int>(std::min<uint64_t>(bound_.target().cores, plan.groups));
   }
+  const uint64_t groups =
+      plan.shape ? sample.groups.size() * bound_.launch().cluster.count() : plan.groups;
+  job.expected = std::min(
+      double(groups) * group_instructions_ * (plan.abridged ? study_.abridged->kept / 2 : 1),
+      double(plan.budget));
   if (!plan.abridged) return run_once(job, nullptr, 1);
 
   const AbridgedLaunch& abridged = *study_.abridged;
