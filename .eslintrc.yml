@@ -1,4 +1,4 @@
-# The dashboard's scripts share one scope, so .ci/run joins them before it lints them.
+# A page's scripts share one scope, so .ci/run joins them before it lints them.
 root: true
 extends: eslint:recommended
 env: {browser: true, es6: true}

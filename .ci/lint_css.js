@@ -5,7 +5,11 @@
 const fs = require('fs');
 const {generate, lexer, parse, walk} = require('css-tree');
 
-for (const file of process.argv.slice(2)) {
+// The first file sets variables for the others.
+const [theme, ...files] = process.argv.slice(2);
+const shared = fs.readFileSync(theme, 'utf8');
+
+for (const file of files) {
   const text = fs.readFileSync(file, 'utf8');
   const report = (line, message) => {
     console.error(`${file}:${line}: ${message}`);
@@ -15,7 +19,9 @@ for (const file of process.argv.slice(2)) {
   walk(parse(text, {positions: true, onParseError}), (node) => {
     if (node.type === 'Function' && node.name === 'var') {
       const {name} = node.children.first;
-      if (!text.includes(`${name}:`)) report(node.loc.start.line, `${name} is never set`);
+      if (!(shared + text).includes(`${name}:`)) {
+        report(node.loc.start.line, `${name} is never set`);
+      }
     }
     if (node.type !== 'Declaration' || node.property.startsWith('--')) return;
     // What a variable stands for is known only in the page.

@@ -5,5 +5,10 @@ target_link_libraries(bench_sched_reports PRIVATE absl::time SQLite::SQLite3)
 
 find_file(CHART_JS chart.min.js PATH_SUFFIXES share/javascript/chart.js REQUIRED
           DOC "Chart.js 3, bundled and minified")
-file(GLOB page_files CONFIGURE_DEPENDS dashboard/*.html dashboard/*.css dashboard/*.js)
-embed_files(bench_sched_reports page_files.inc ${page_files} ${CHART_JS})
+function(embed_page_files folder output)
+  file(GLOB files CONFIGURE_DEPENDS ${folder}/*.html ${folder}/*.css ${folder}/*.js)
+  embed_files(bench_sched_reports ${output} ${files} ${ARGN})
+endfunction()
+embed_page_files(web shared_page_files.inc)
+embed_page_files(dashboard dashboard_files.inc ${CHART_JS})
+embed_page_files(kernel_page kernel_page_files.inc)

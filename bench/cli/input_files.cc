@@ -35,7 +35,8 @@ InputFiles::InputFiles(const Arguments& arguments, bool operands_are_files) {
   if (operands_are_files) {
     for (const std::string& path : arguments.operands()) add(path);
   }
-  for (const char* flag : {"history", "plugin", "driver", "launches", "edited", "rewritten"}) {
+  for (const char* flag : {"history", "plugin", "driver", "launches", "edited", "rewritten",
+                           "pages", "against", "rows"}) {
     for (const std::string& path : arguments.all(flag)) add(path);
   }
   for (const char* flag : {"param", "buffer"}) {

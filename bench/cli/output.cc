@@ -59,20 +59,21 @@ absl::StatusOr<Output> choose_destination(const Arguments& arguments, const std:
   return Output{path};
 }
 
-absl::StatusOr<Output> choose_output(const Arguments& arguments) {
+absl::StatusOr<Output> choose_output(const Arguments& arguments, const std::string& other) {
   ASSIGN_OR_RETURN(Output output, choose_destination(arguments));
   const std::string extension = absl::AsciiStrToLower(output.path.extension().string());
   if (const std::optional<std::string> name = arguments.text("format")) {
-    ASSIGN_OR_RETURN(const size_t index,
-                     choose("format", absl::AsciiStrToLower(*name), {"table", "csv", "json"}));
+    std::vector<std::string> names = {"table", "csv", "json"};
+    if (!other.empty()) names.push_back(other);
+    ASSIGN_OR_RETURN(const size_t index, choose("format", absl::AsciiStrToLower(*name), names));
     output.format = static_cast<Format>(index);
   } else if (extension == ".csv") {
     output.format = Format::Csv;
   } else if (extension == ".json") {
     output.format = Format::Json;
   } else if (extension != ".txt" && !extension.empty()) {
-    return error("--output: no format ends in ", quoted(extension),
-                 "; use .csv, .json or .txt, or give --format");
+    return error("--output: no format ends in ", quoted(extension), "; use .csv, ",
+                 other.empty() ? "" : "." + other + ", ", ".json or .txt, or give --format");
   }
   return output;
 }

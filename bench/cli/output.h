@@ -30,7 +30,7 @@ struct Output {
 absl::StatusOr<Output> choose_destination(const Arguments& arguments,
                                           const std::string& flag = "output");
 
-// Reads --output and --format.
-absl::StatusOr<Output> choose_output(const Arguments& arguments);
+// Reads --output and --format. `other` is a format that the command handles itself, for messages.
+absl::StatusOr<Output> choose_output(const Arguments& arguments, const std::string& other = "");
 
 }  // namespace bench_sched

@@ -131,14 +131,19 @@ absl::StatusOr<ExitStatus> write_dashboard(const Arguments& arguments, Console& 
   ASSIGN_OR_RETURN(const Output output, choose_destination(arguments));
   const std::string& input = history ? *history : arguments.operands().front();
 
-  const std::string title = arguments.text("title").value_or("bench_sched");
+  DashboardOptions options = {arguments.text("title").value_or("bench_sched")};
+  for (const std::string& path : arguments.all("pages")) {
+    ASSIGN_OR_RETURN(const auto links, find_kernel_pages(path, output.path.parent_path()));
+    if (links.empty()) console.warn(absl::StrCat("--pages: ", path, " has no page of a kernel"));
+    options.pages.insert(options.pages.end(), links.begin(), links.end());
+  }
   std::string page;
   if (history) {
     ASSIGN_OR_RETURN(const RunFilter filter, read_filter(arguments));
-    ASSIGN_OR_RETURN(page, dashboard_of_history(input, filter, title));
+    ASSIGN_OR_RETURN(page, dashboard_of_history(input, filter, options));
   } else {
-    ASSIGN_OR_RETURN(ResultFile results, read_results(input));
-    ASSIGN_OR_RETURN(page, dashboard_of_results(std::move(results), title));
+    ASSIGN_OR_RETURN(const ResultFile results, read_results(input));
+    ASSIGN_OR_RETURN(page, dashboard_of_results(results, options));
   }
   RETURN_IF_ERROR(output.write(page, console));
   return ExitStatus::Ok;
@@ -185,6 +190,9 @@ Command dashboard_command() {
           .flags = {kHistoryFlag,
                     kBranchesFlag,
                     kLastFlag,
+                    {"pages", "PATH",
+                     "link to the pages that explain wrote: one, or a folder of them; repeatable",
+                     true},
                     {"title", "TEXT", "the page's heading"},
                     {"output", "FILE", "the page; - for standard output"}},
           .max_operands = 1,

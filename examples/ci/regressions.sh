@@ -2,7 +2,8 @@
 # Gates a change, or adds it to a history, on any CI service. Run it at the root of a checkout.
 #   regressions.sh gate BASE   compares the checkout with commit BASE; exits with 1 on a regression
 #   regressions.sh publish     adds the checkout to the history on a branch of origin
-# Both write their page to report/index.html. docs/compare.md has the settings.
+# Both write their page to report/index.html, and a tripped gate one for each row to report/why/.
+# docs/compare.md has the settings.
 set -Eeuo pipefail
 trap 'exit 2' ERR # 1 is for a regression alone.
 
@@ -28,16 +29,39 @@ record() {
   bench_sched record "$1" --revision="$(git rev-parse --short=12 "$2")" --history="$3" "${@:4}"
 }
 
+# explain FOLDER [OPTION...]: pages of the current folder, for the rows that trip the gate. A row may
+# be new, lost or failing, and then has no page on one side. That does not change the verdict.
+explain() {
+  local option options=()
+  for option in "${run_options[@]}"; do
+    case $option in
+      --cache=* | --noise=* | --baseline=* | --timings | --keep-going | --finish-with-llc) ;;
+      *) options+=("$option") ;;
+    esac
+  done
+  mkdir -p "$1"
+  bench_sched explain "${options[@]}" --rows="$report/changes.csv" --top="${PAGES:-20}" \
+    --output="$1" "${@:2}" >/dev/null || echo "$0: some rows have no page in $1" >&2
+}
+
 gate() {
-  rm -f "$report/summary.md"
+  rm -rf "$report/summary.md" "$report/why"
   git worktree add --quiet --detach "$scratch/base" "$1"
   (cd "$scratch/base" && measure "$report/base.csv")
   measure "$report/change.csv"
   record "$report/base.csv" "$1" "$scratch/history.db"
   record "$report/change.csv" HEAD "$scratch/history.db"
-  bench_sched dashboard --history="$scratch/history.db" --output="$report/index.html"
 
   local compare=(compare "$report/base.csv" "$report/change.csv" "${compare_options[@]}")
+  local status=0 pages=()
+  bench_sched "${compare[@]}" --output="$report/changes.csv" 2>/dev/null || status=$?
+  if ((status == 1)); then
+    # Each commit explains its own side, so this works for a change to a scheduler too.
+    (cd "$scratch/base" && explain "$scratch/why")
+    explain "$report/why" --against="$scratch/why"
+    pages=(--pages="$report/why")
+  fi
+  bench_sched dashboard --history="$scratch/history.db" "${pages[@]}" --output="$report/index.html"
   bench_sched "${compare[@]}" --output="$report/summary.md" || (($? == 1))
   bench_sched "${compare[@]}" || exit
 }

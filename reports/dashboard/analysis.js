@@ -1,7 +1,6 @@
 // The figures behind the views. They depend on what the reader chooses, so the page computes them.
 'use strict';
 
-const sum = (values) => values.reduce((total, value) => total + value, 0);
 const mean = (values) => sum(values) / values.length;
 
 function median(values) {
@@ -10,9 +9,6 @@ function median(values) {
 }
 
 const ratioOf = (before, after) => (before === after ? 1 : after / before);
-
-// As reports/results/ties.h. An estimate has a `value` and an `error`.
-const isTie = (a, b) => Math.abs(a.value - b.value) <= a.error + b.error;
 
 // A difference that is there, but too small to count.
 const isBlurred = (a, b) => a.value !== b.value && isTie(a, b);
@@ -182,30 +178,47 @@ function otherCauses(allSeries, from, to) {
   return ['model', 'launch', 'input'].filter((hash) => countRehashed(allSeries, hash, from, to));
 }
 
+// What can happen to a row besides a change in its figures, the worst first.
+const FATES = ['newly fails', 'lost', 'mended', 'gained'];
+
+// The rows that have a fate, as {series, fate}.
+function findFates(allSeries, from, to) {
+  const found = [];
+  for (const series of allSeries) {
+    // 0 is a row that ran, more is one that failed, and NaN is none.
+    const {[from]: before, [to]: after} = series.track('message');
+    if (before === 0 && after === 0) continue;
+    const fate = [after > 0 && !(before > 0), before >= 0 && !(after >= 0),
+      before > 0 && after === 0, !(before >= 0) && after === 0].indexOf(true);
+    if (fate >= 0) found.push({series, fate: FATES[fate]});
+  }
+  return found.sort((a, b) => FATES.indexOf(a.fate) - FATES.indexOf(b.fate));
+}
+
 // One scheduler's course. Each revision is compared with the last that has a value, over the rows
-// that both have, so kernels that come and go do not move the index.
+// that both have, so kernels that come and go do not move the index. They do make a step.
 function findTrend(allSeries, metric, revisions) {
   const tracks = allSeries.map((series) => series.track(metric.name));
   const trend = {totals: [], index: [], steps: []};
-  let from;
+  let measured;
   let level = 1;
-  for (const to of revisions) {
+  revisions.forEach((to, i) => {
     const values = tracks.map((track) => track[to]).filter((value) => !Number.isNaN(value));
-    if (values.length > 0 && from !== undefined) {
+    if (i > 0) {
+      const from = values.length > 0 && measured !== undefined ? measured : revisions[i - 1];
       const change = findChange(allSeries, metric, from, to);
       const causes = otherCauses(allSeries, from, to);
-      const farthest = change.moved.reduce(
-        (a, b) => (Math.abs(b.harm) > Math.abs(a.harm) ? b : a), change.moved[0]);
-      const stepped = farthest &&
-        Math.abs(ratioOf(farthest.before, farthest.after) - 1) > DATA.drawMargin;
-      if (stepped || causes.includes('model')) {
-        trend.steps.push({...change, moved: undefined, farthest, from, to, causes});
+      const fates = findFates(allSeries, revisions[i - 1], to);
+      const moved = change.moved.filter(
+        ({before, after}) => Math.abs(ratioOf(before, after) - 1) > DATA.drawMargin);
+      if (moved.length + fates.length > 0 || causes.includes('model')) {
+        trend.steps.push({...change, moved, fates, from, to, causes});
       }
       level *= change.geomean.ratio;
     }
-    if (values.length > 0) from = to;
+    if (values.length > 0) measured = to;
     trend.totals.push(values.length > 0 ? sum(values) : null);
-    trend.index.push(values.length > 0 ? 100 * (level - 1) : null);
-  }
+    trend.index.push(values.length > 0 ? Math.round(1e8 * (level - 1)) / 1e6 + 0 : null);
+  });
   return trend;
 }

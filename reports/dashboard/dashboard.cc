@@ -2,7 +2,6 @@
 
 #include <absl/algorithm/container.h>
 #include <absl/container/flat_hash_map.h>
-#include <absl/strings/str_replace.h>
 
 #include <cmath>
 #include <map>
@@ -10,60 +9,46 @@
 
 #include "ir/launch.h"
 #include "reports/compare/row_pairs.h"
+#include "reports/kernel_names.h"
 #include "reports/results/league.h"
+#include "reports/web/web_page.h"
 #include "support/symbol.h"
 #include "targets/loader.h"
-#include "targets/occupancy.h"
 
 namespace bench_sched {
 namespace {
 
 using nlohmann::json;
 
-struct PageFile {
-  const char* name;
-  const char* text;
-};
-constexpr PageFile kPageFiles[] = {
-#include "page_files.inc"
+constexpr PageFile kDashboardFiles[] = {
+#include "dashboard_files.inc"
 };
 
 // A column whose history the page holds.
 struct Tracked {
-  const char* name;
+  std::string name;
   int scale = 1;  // Values are multiplied by this and rounded. 0 marks a text column.
 };
-constexpr Tracked kTracked[] = {{"message", 0},
-                                {"model", 0},
-                                {"launch", 0},
-                                {"input", 0},
-                                {"cycles"},
-                                {"latency"},
-                                {"waves"},
-                                {"registers"},
-                                {"uniform_registers"},
-                                {"peak_live"},
-                                {"spills"},
-                                {"fills"},
-                                {"executed_spills", 10},
-                                {"executed_fills", 10},
-                                {"register_spills"},
-                                {"instructions"},
-                                {"executed", 10},
-                                {"llc_registers"},
-                                {"llc_spills"},
-                                {"llc_waves"},
-                                {"schedule_us"},
-                                {"lower_bound"},
-                                {"assumed", 0},
-                                {"guessed", 1'000'000},
-                                {"back_end", 0},
-                                {"cycles_error"},
-                                {"dram_bytes"},
-                                {"l1_hit_rate", 1000},
-                                {"mid_hit_rate", 1000},
-                                {"l2_hit_rate", 1000},
-                                {"l3_hit_rate", 1000}};
+
+// Not a column: the number of the row's occupancy steps.
+constexpr char kStepsTrack[] = "steps";
+
+std::vector<Tracked> tracked_columns() {
+  std::vector<Tracked> tracked;
+  const auto add = [&](int scale, std::initializer_list<const char*> names) {
+    for (const char* name : names) tracked.push_back({name, scale});
+  };
+  add(0, {"message", "model", "launch", "input", "assumed", "back_end", "grid", "block",
+          "limited_by"});
+  add(1, {"cycles", "cycles_error", "latency", "waves", "registers", "uniform_registers",
+          "peak_live", "spills", "fills", "register_spills", "instructions", "llc_registers",
+          "llc_spills", "llc_waves", "schedule_us", "lower_bound", "dram_bytes", kStepsTrack});
+  add(10, {"executed_spills", "executed_fills", "executed"});
+  add(1000, {"l1_hit_rate", "mid_hit_rate", "l2_hit_rate", "l3_hit_rate"});
+  add(1'000'000, {"guessed"});
+  for (const char* cause : kStallCauses) tracked.push_back({absl::StrCat("stall_", cause), 1000});
+  return tracked;
+}
 
 // A track's codes reach four times this, and must be exact in JavaScript.
 constexpr double kMaxValue = 0x1p50;
@@ -105,99 +90,70 @@ class Track {
   int64_t repeats_;
 };
 
-// Interns values, so that the page holds each once.
-template <typename Value>
-class Pool {
- public:
-  int64_t index_of(const Value& value) {
-    const auto [entry, fresh] = indices_.try_emplace(value, values_.size());
-    if (fresh) values_.push_back(value);
-    return entry->second;
-  }
-  const std::vector<Value>& values() const { return values_; }
-
- private:
-  std::map<Value, int64_t> indices_;
-  std::vector<Value> values_;
-};
-
-// Lists each possible occupancy as [most registers, waves]. The list is empty for a target from a
-// user's file, since results hold only its name.
-json occupancy_steps(const std::string& name, int wave_size, const std::string& block) {
-  json steps = json::array();
-  if (!absl::c_linear_search(target_names(), name)) return steps;
+// Empty for a target from a user's file, since results hold only its name.
+json steps_of_shape(const std::string& name, int wave_size, const std::string& block) {
+  if (!absl::c_linear_search(target_names(), name)) return json::array();
   const absl::StatusOr<Target> target = load_target(name, {}, wave_size);
   const absl::StatusOr<Dim3> size = parse_dim3("block", block);
-  if (!target.ok() || !size.ok()) return steps;
-  for (Footprint group = {static_cast<int64_t>(size->count()), 1};; ++group.registers) {
-    const int waves = occupancy(*target, group).waves;
-    if (waves == 0) return steps;
-    if (!steps.empty() && steps.back()[1] == waves) steps.erase(steps.size() - 1);
-    steps.push_back({group.registers, waves});
-  }
+  if (!target.ok() || !size.ok()) return json::array();
+  return occupancy_steps(*target, {static_cast<int64_t>(size->count())});
 }
 
 class PageData {
  public:
   PageData() { texts_.index_of(""); }
 
-  void add(const Revision& revision, ResultFile file) {
+  void add(const Revision& revision, const ResultFile& file) {
     const int64_t index = std::ssize(revisions_);
     revisions_.push_back(
         {{"name", revision.name}, {"branch", revision.branch}, {"date", revision.date}});
     std::vector<CsvColumn> columns;
-    for (const Tracked& tracked : kTracked) columns.push_back(file.column(tracked.name));
+    columns.reserve(tracked_.size());
+    for (const Tracked& tracked : tracked_) columns.push_back(file.column(tracked.name));
+    const CsvColumn wave_size = file.column("wave_size");
+    const CsvColumn block = file.column("block");
 
-    for (ResultRow& row : std::exchange(file.rows, {})) {
+    for (const ResultRow& row : file.rows) {
       const auto [entry, fresh] = series_index_.try_emplace(row.key, series_.size());
       if (fresh) series_.push_back({row.key, std::vector(columns.size(), Track(index))});
       Series& series = series_[entry->second];
+      const int lanes = std::clamp<double>(row.number(wave_size).value_or(0), 0, INT16_MAX);
+      const int64_t shape =
+          shapes_.index_of({row.key[kTarget], lanes, std::string(row.text(block))});
       for (size_t i = 0; i < columns.size(); ++i) {
-        series.tracks[i].append(value_of(row, kTracked[i], columns[i]));
+        series.tracks[i].append(
+            tracked_[i].name == kStepsTrack ? shape : value_of(row, tracked_[i], columns[i]));
       }
       series.last_revision = index;
-      series.last_rows[revision.branch] = {index, std::move(row)};
     }
     for (Series& series : series_) {
       if (series.last_revision == index) continue;
       for (Track& track : series.tracks) track.append(std::nullopt);
     }
-    headers_.push_back(std::move(file));
   }
 
-  json finish(const std::string& title) {
-    json data = {{"title", title},
+  std::string page(const DashboardOptions& options) {
+    json data = {{"title", options.title},
                  {"drawMargin", kDrawMargin},
                  {"reallocatedSource", kReallocatedSource},
                  {"otherWork", kOtherWork},
                  {"otherWorkAdvice", kOtherWorkAdvice},
                  {"causes", kStallCauses},
                  {"revisions", revisions_},
-                 {"series", json::array()}};
-    for (const Tracked& tracked : kTracked) {
-      data["tracks"][tracked.name] = {{"scale", tracked.scale}, {"series", json::array()}};
+                 {"series", series_keys()},
+                 {"pages", page_links(options.pages)}};
+    for (size_t i = 0; i < tracked_.size(); ++i) {
+      json texts = json::array();
+      for (const Series& series : series_) texts.push_back(series.tracks[i].text());
+      data["tracks"][tracked_[i].name] = {{"scale", tracked_[i].scale},
+                                          {"series", std::move(texts)}};
     }
-    Pool<json> details;
-    for (Series& series : series_) {
-      json detail_at = json::object();
-      for (const auto& [branch, last] : series.last_rows) {
-        const auto& [revision, row] = last;
-        detail_at[absl::StrCat(revision)] = details.index_of(detail_of(row, headers_[revision]));
-      }
-      data["series"].push_back({{"key", series.key},
-                                {"signature", texts_.index_of(demangled(series.key[kKernel]))},
-                                {"details", std::move(detail_at)}});
-      for (size_t i = 0; i < series.tracks.size(); ++i) {
-        data["tracks"][kTracked[i].name]["series"].push_back(series.tracks[i].text());
-      }
-    }
-    data["details"] = details.values();
     data["texts"] = texts_.values();
     data["steps"] = json::array();
     for (const auto& [target, wave_size, block] : shapes_.values()) {
-      data["steps"].push_back(occupancy_steps(target, wave_size, block));
+      data["steps"].push_back(steps_of_shape(target, wave_size, block));
     }
-    return data;
+    return web_page(kDashboardFiles, {{"runs", std::move(data)}});
   }
 
  private:
@@ -206,15 +162,13 @@ class PageData {
     RowKey key;
     std::vector<Track> tracks;
     int64_t last_revision = 0;
-    std::map<std::string, std::pair<int64_t, ResultRow>> last_rows;  // For each branch.
   };
 
   std::optional<int64_t> value_of(const ResultRow& row, const Tracked& tracked, CsvColumn column) {
     if (tracked.scale == 0) {
       std::string text(row.text(column));
       // The page knows a failed row by its message.
-      if (string_view(tracked.name) == "message")
-        text = row.ok ? "" : text.empty() ? "failed" : text;
+      if (tracked.name == "message") text = row.ok ? "" : text.empty() ? "failed" : text;
       return texts_.index_of(text);
     }
     const std::optional<double> number = row.number(column);
@@ -222,59 +176,64 @@ class PageData {
     return std::llround(std::clamp(*number * tracked.scale, 0.0, kMaxValue));
   }
 
-  // The details that only a kernel's own page shows. Storing them for every revision would take
-  // most of the file.
-  json detail_of(const ResultRow& row, const ResultFile& file) {
-    const auto text = [&](const char* name) { return std::string(row.text(file.column(name))); };
-    const auto number = [&](const std::string& name) {
-      return row.number(file.column(name)).value_or(0);
-    };
-    json detail = json::object();
-    for (const char* name : {"grid", "block", "assumed", "limited_by"}) detail[name] = text(name);
-    for (const char* cause : kStallCauses) {
-      detail["stalls"].push_back(std::round(number(absl::StrCat("stall_", cause)) * 1e3) / 1e3);
+  json series_keys() {
+    std::vector<std::string> kernels;
+    kernels.reserve(series_.size());
+    for (const Series& series : series_) kernels.push_back(series.key[kKernel]);
+    std::map<std::string, std::pair<int64_t, int64_t>> names;
+    for (const auto& [kernel, name] : short_kernel_names(kernels))
+      names[kernel] = {texts_.index_of(name), texts_.index_of(source_name(kernel))};
+    json keys = json::array();
+    for (const Series& series : series_) {
+      const auto [name, signature] = names.at(series.key[kKernel]);
+      keys.push_back({{"key", series.key}, {"name", name}, {"signature", signature}});
     }
-    const int wave_size = std::min<double>(number("wave_size"), INT16_MAX);
-    detail["steps"] = shapes_.index_of({row.key[kTarget], wave_size, text("block")});
-    return detail;
+    return keys;
   }
 
+  // A row that no run has is still named on its link, with -1 for its series.
+  json page_links(absl::Span<const KernelPageLink> links) {
+    json pages = json::array();
+    for (const auto& [address, rows] : links) {
+      json listed = json::array();
+      for (const auto& [key, input, cycles] : rows) {
+        const auto found = series_index_.find(key);
+        listed.push_back({{"series", found != series_index_.end() ? int64_t(found->second) : -1},
+                          {"scheduler", key[kScheduler]},
+                          {"input", texts_.index_of(input)},
+                          {"cycles", cycles}});
+      }
+      pages.push_back({{"address", address}, {"rows", std::move(listed)}});
+    }
+    return pages;
+  }
+
+  const std::vector<Tracked> tracked_ = tracked_columns();
   json revisions_ = json::array();
-  std::vector<ResultFile> headers_;  // For each revision, without its rows.
   std::vector<Series> series_;
   absl::flat_hash_map<RowKey, size_t> series_index_;
-  Pool<std::string> texts_;
-  Pool<std::tuple<std::string, int, std::string>> shapes_;  // Target, wave size and block.
+  PagePool<std::string> texts_;
+  PagePool<std::tuple<std::string, int, std::string>> shapes_;  // Target, wave size and block.
 };
-
-// page.html names each of the other files in a comment. All are replaced in one pass, so nothing
-// in the data is taken for such a comment; and without a '<', the data cannot end its element.
-std::string page_with(const json& data) {
-  const std::string text = data.dump(-1, ' ', false, json::error_handler_t::replace);
-  std::map<std::string, std::string> parts;
-  for (const PageFile& file : kPageFiles) parts[absl::StrCat("/* ", file.name, " */")] = file.text;
-  parts["/* runs */"] = absl::StrReplaceAll(text, {{"<", "\\u003c"}});
-  return absl::StrReplaceAll(parts.at("/* page */"), parts);
-}
 
 }  // namespace
 
 absl::StatusOr<std::string> dashboard_of_history(const std::filesystem::path& history,
                                                  const RunFilter& filter,
-                                                 const std::string& title) {
+                                                 const DashboardOptions& options) {
   PageData data;
-  RETURN_IF_ERROR(visit_runs(history, filter, [&](const Revision& revision, ResultFile file) {
-    data.add(revision, std::move(file));
-  }));
-  return page_with(data.finish(title));
+  RETURN_IF_ERROR(visit_runs(
+      history, filter,
+      [&](const Revision& revision, const ResultFile& file) { data.add(revision, file); }));
+  return data.page(options);
 }
 
-absl::StatusOr<std::string> dashboard_of_results(ResultFile results, const std::string& title) {
+absl::StatusOr<std::string> dashboard_of_results(const ResultFile& results,
+                                                 const DashboardOptions& options) {
   RETURN_IF_ERROR(index_rows(results).status());
-  const Revision revision = {std::filesystem::path(results.name).filename()};
   PageData data;
-  data.add(revision, std::move(results));
-  return page_with(data.finish(title));
+  data.add({std::filesystem::path(results.name).filename()}, results);
+  return data.page(options);
 }
 
 }  // namespace bench_sched

@@ -3,13 +3,22 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "reports/history/history.h"
+#include "reports/kernel_page/kernel_page.h"
 
 namespace bench_sched {
 
+struct DashboardOptions {
+  std::string title;
+  std::vector<KernelPageLink> pages;
+};
+
 absl::StatusOr<std::string> dashboard_of_history(const std::filesystem::path& history,
-                                                 const RunFilter& filter, const std::string& title);
-absl::StatusOr<std::string> dashboard_of_results(ResultFile results, const std::string& title);
+                                                 const RunFilter& filter,
+                                                 const DashboardOptions& options);
+absl::StatusOr<std::string> dashboard_of_results(const ResultFile& results,
+                                                 const DashboardOptions& options);
 
 }  // namespace bench_sched

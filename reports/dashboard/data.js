@@ -1,7 +1,7 @@
 // The runs that dashboard.cc wrote into the page. A revision is a position in REVISIONS.
 'use strict';
 
-const DATA = JSON.parse(document.getElementById('runs').textContent);
+const DATA = JSON.parse(byId('runs').textContent);
 const REVISIONS = DATA.revisions;
 
 const HIT_RATES = ['l1', 'mid', 'l2', 'l3'].map((cache) => `${cache}_hit_rate`);
@@ -56,10 +56,10 @@ function decodeTrack(text, scale) {
 
 // The rows of one key, over all revisions.
 class Series {
-  constructor({key, signature, details}, index) {
+  constructor({key, name, signature}, index) {
     [this.workload, this.kernel, this.target, this.scheduler, this.variant] = key;
-    this.signature = DATA.texts[signature] || '';
-    this.details = details;
+    this.name = DATA.texts[name];
+    this.signature = DATA.texts[signature];
     this.index = index;
     this.decoded = new Map();
   }
@@ -75,9 +75,9 @@ class Series {
   value(column, revision) { return this.track(column)[revision]; }
   present(revision) { return !Number.isNaN(this.value('message', revision)); }
   ok(revision) { return this.value('message', revision) === 0; }
-  message(revision) { return DATA.texts[this.value('message', revision)]; }
-
-  backEnd(revision) { return DATA.texts[this.value('back_end', revision)] || ''; }
+  text(column, revision) { return DATA.texts[this.value(column, revision)] || ''; }
+  message(revision) { return this.text('message', revision); }
+  backEnd(revision) { return this.text('back_end', revision); }
 
   otherWork(revision) { return Boolean(OTHER_WORK[this.value('assumed', revision)]); }
 
@@ -86,9 +86,6 @@ class Series {
     const error = column === 'cycles' && this.value('cycles_error', revision) || 0;
     return {value: this.value(column, revision), error};
   }
-
-  // Only the last revision on each branch has these.
-  detail(revision) { return DATA.details[this.details[revision]]; }
 }
 
 const isReallocatedSource = (scheduler) => scheduler.split('+')[0] === DATA.reallocatedSource;
@@ -101,18 +98,20 @@ function chooseBaseline(schedulers, wanted) {
 
 // A kernel on a target, under every scheduler.
 class Launch {
-  constructor({workload, kernel, target, signature}, words) {
-    Object.assign(this, {workload, kernel, target, variant: words.join(' '), series: []});
+  constructor({workload, kernel, target, name, signature}, words) {
+    Object.assign(this, {workload, kernel, target, signature, variant: words.join(' ')});
+    this.series = [];
+    this.pages = [];
     // Launches meet in a league if they share a target and a point of a sweep.
     const swept = words.filter((word) => /^(max_registers|\w+\.[\w.]+)=/.test(word));
+    this.swept = swept;
     this.group = [target, ...swept].join(' ');
     const uncapped = words.filter((word) => !word.startsWith('max_registers='));
     this.family = JSON.stringify([workload, kernel, target, uncapped]);
     this.kernelKey = JSON.stringify([workload, kernel]);
-    // Namespaces would fill a table's cell before the name began.
-    this.name = signature.replace(/^void |(\w+|\(anonymous namespace\))::/g, '') ||
-      kernel || workload;
-    this.searched = [workload, kernel, this.name, target, this.variant].join(' ').toLowerCase();
+    this.name = name || workload;
+    this.searched = [workload, kernel, name, signature, target, this.variant].join(' ')
+      .toLowerCase();
   }
 
   under(scheduler, revision) {
@@ -144,13 +143,13 @@ class Launch {
     return this.series.some((one) => isReallocatedSource(one.scheduler) && one.present(revision));
   }
 
+  present(revision) { return this.series.some((one) => one.present(revision)); }
+
   // The last of these revisions that has it, or undefined.
   lastSeen(revisions) {
-    return revisions.findLast((revision) => this.series.some((one) => one.present(revision)));
+    return revisions.findLast((revision) => this.present(revision));
   }
 }
-
-const distinct = (values) => [...new Set(values)];
 
 // A variant repeats the swept options of its scheduler, which do not make another launch.
 function findLaunches(allSeries) {
@@ -172,6 +171,22 @@ function findLaunches(allSeries) {
 const SERIES = DATA.series.map((entry, index) => new Series(entry, index));
 const LAUNCHES = findLaunches(SERIES);
 const SCHEDULERS = distinct(SERIES.map((series) => series.scheduler));
+const TARGETS = distinct(LAUNCHES.map((launch) => launch.target));
+
+// A page that `explain` wrote belongs to each launch that it has a row of.
+for (const page of DATA.pages) {
+  const known = page.rows.filter((row) => row.series >= 0);
+  for (const launch of distinct(known.map((row) => SERIES[row.series].launch))) {
+    launch.pages.push(page);
+  }
+}
+
+// Whether the page shows the very row that this revision has.
+function explains(page, series, revision) {
+  return page.rows.some((row) => row.series === series.index &&
+    row.cycles === series.value('cycles', revision) &&
+    [DATA.texts[row.input], ''].includes(series.text('input', revision)));
+}
 
 const revisionsOn = (branch) => [...REVISIONS.keys()].filter((i) => REVISIONS[i].branch === branch);
 

@@ -5,9 +5,6 @@ const MARKERS = ['circle', 'triangle', 'rect', 'rectRot', 'star', 'crossRot', 'c
 const DASHES = [[], [7, 3], [2, 3], [9, 3, 2, 3]];
 const SERIES_COLOURS = 6;
 
-const themed = (name) =>
-  getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
-
 function schedulerStyle(scheduler) {
   const index = SCHEDULERS.indexOf(scheduler);
   const colour = themed(`series${index % SERIES_COLOURS}`);
@@ -41,26 +38,37 @@ function destroyPlots() {
   for (const chart of Object.values(Chart.instances)) chart.destroy();
 }
 
-// Draws a labelled line before each of these positions on the x axis.
-function modelMarks(positions) {
-  const label = 'model changed';
+// Draws a labelled line before the position of each mark on the x axis.
+function eventMarks(marks) {
   const afterDatasetsDraw = ({ctx, chartArea, scales}) => {
     ctx.save();
-    ctx.strokeStyle = ctx.fillStyle = themed('text');
     ctx.font = `12px ${Chart.defaults.font.family}`;
     ctx.textAlign = 'right';
     ctx.setLineDash([4, 4]);
     let labelled = -Infinity;
-    for (const position of positions) {
+    for (const {position, labels, harmful} of marks) {
+      ctx.strokeStyle = ctx.fillStyle = themed(harmful ? 'series2' : 'text');
       const x = (scales.x.getPixelForValue(position - 1) + scales.x.getPixelForValue(position)) / 2;
       ctx.stroke(new Path2D(`M ${x} ${chartArea.top} V ${chartArea.bottom}`));
-      if (x - ctx.measureText(label).width < labelled + 8) continue;
-      ctx.fillText(label, x - 4, chartArea.top + 14);
+      const width = Math.max(...labels.map((label) => ctx.measureText(label).width));
+      if (x - width < labelled + 8) continue;
+      labels.forEach((label, i) => ctx.fillText(label, x - 4, chartArea.top + 14 * (i + 1)));
       labelled = x;
     }
     ctx.restore();
   };
-  return {id: 'modelMarks', afterDatasetsDraw};
+  return {id: 'eventMarks', afterDatasetsDraw};
+}
+
+// What a curve cannot show of the steps to this revision.
+function eventsAt(revision, trends) {
+  const steps = trends.flatMap((trend) => trend.steps.filter((step) => step.to === revision));
+  const count = (fate) => new Set(steps.flatMap((step) => step.fates)
+    .filter((row) => row.fate === fate).map((row) => row.series.launch)).size;
+  const harms = [['failing', count('newly fails')], ['lost', count('lost')]]
+    .filter(([, launches]) => launches > 0).map(([word, launches]) => `${launches} ${word}`);
+  const remodelled = steps.some((step) => step.causes.includes('model'));
+  return {labels: [...harms, ...remodelled ? ['model changed'] : []], harmful: harms.length > 0};
 }
 
 // Each point of a dataset with `errors` as {index, low, high}, unless it has no error.
@@ -101,8 +109,7 @@ const ERROR_BARS = {
 // `trends` has one for each scheduler, whose `field` is drawn. Its steps get markers, and its
 // `errors`, if it has them, bars.
 function historyPlot(title, revisions, trends, field) {
-  const remodelled = new Set(trends.flatMap(
-    ({steps}) => steps.filter((step) => step.causes.includes('model')).map((step) => step.to)));
+  const marks = revisions.map((revision, position) => ({position, ...eventsAt(revision, trends)}));
   const datasets = trends.map((trend) => {
     const {errors} = trend;
     const stepped = new Set(trend.steps.map((step) => step.to));
@@ -111,7 +118,7 @@ function historyPlot(title, revisions, trends, field) {
   });
   const tooltipTitle = ([{dataIndex}]) => {
     const {name, date} = REVISIONS[revisions[dataIndex]];
-    return [name, date, ...remodelled.has(revisions[dataIndex]) ? ['model changed'] : []];
+    return [name, date, ...marks[dataIndex].labels];
   };
   const onClick = (event, [point]) => {
     if (point && point.index > 0) {
@@ -130,10 +137,7 @@ function historyPlot(title, revisions, trends, field) {
       },
       plugins: {tooltip: {usePointStyle: true, callbacks: {title: tooltipTitle}}},
     },
-    plugins: [
-      ERROR_BARS,
-      modelMarks([...revisions.keys()].filter((i) => remodelled.has(revisions[i]))),
-    ],
+    plugins: [ERROR_BARS, eventMarks(marks.filter(({labels}) => labels.length > 0))],
   });
 }
 

@@ -290,7 +290,8 @@ absl::StatusOr<ResultFile> parse_results(string_view text, string_view name, Emp
       separator = read_csv(text, file);
     }
     for (ResultRow& row : file.rows) row.cells.resize(file.header.size());
-    const bool strict = empty == EmptyFile::Refused || file.shard.empty();
+    const bool strict =
+        empty == EmptyFile::Refused || (empty == EmptyFile::InShard && file.shard.empty());
     read_keys(file, strict);
     if (file.rows.empty() && strict) fail_at({name}, "the file has no rows");
     read_numbers(file, separator);

@@ -54,8 +54,8 @@ struct ResultFile {
 // Whether this version writes numbers in the column.
 bool holds_numbers(string_view column_name);
 
-// Only `merge` accepts a file without rows, or with an unnamed row, and only if it is a shard.
-enum class EmptyFile : bool { Refused, InShard };
+// Whether a file may be without rows, or have an unnamed row. `merge` accepts that of a shard.
+enum class EmptyFile : uint8_t { Refused, InShard, Allowed };
 
 // CSV or JSON, whichever the text is. Fails on a malformed row or a later format.
 absl::StatusOr<ResultFile> parse_results(string_view text, string_view name,

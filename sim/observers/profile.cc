@@ -28,6 +28,7 @@ IndexVector<InstId, InstructionCost> Profiler::costs() const {
     const auto [inst, cause, awaited] = key;
     if (cycles <= 0 || issues_[inst] <= 0) continue;
     costs[inst].waited += cycles;
+    costs[inst].waits.push_back({cause, awaited, cycles});
     if (cycles > costs[inst].longest.cycles) costs[inst].longest = {cause, awaited, cycles};
     if (!awaited.valid()) continue;
     if (cycles > costs[awaited].caused) costs[awaited].caused_as = cause;

@@ -25,6 +25,7 @@ struct InstructionCost {
   Wait longest;        // The largest part of that.
   int64_t caused = 0;  // What other instructions waited for this one.
   Stall caused_as = Stall::Dependency;
+  std::vector<Wait> waits;  // All the parts of `waited`.
 };
 
 // Charges each stall to the instruction that it held up. Time that a wave loses to other waves'

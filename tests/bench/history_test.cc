@@ -244,17 +244,5 @@ TEST_F(History, RecordsAtOnceAllArrive) {
   }
 }
 
-TEST(Dashboard, WorksInChromium) {
-  for (const char* program : {"chromium", "python3"}) {
-    if (!run_process({program, "--version"}).ok()) GTEST_SKIP() << program << " is not installed";
-  }
-  const fs::path program = fs::read_symlink("/proc/self/exe").replace_filename("bench_sched");
-  const absl::StatusOr<ProcessOutput> check =
-      run_process({"python3", "-B", TESTS_DIR "/dashboard/check_page.py", program.string()}, "",
-                  {.time = std::chrono::minutes(5)});
-  ASSERT_OK(check);
-  EXPECT_TRUE(check->succeeded) << check->err;
-}
-
 }  // namespace
 }  // namespace bench_sched

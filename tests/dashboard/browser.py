@@ -19,6 +19,37 @@ FLAGS = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage
 DRAWN = "new Promise(done => setTimeout(() => requestAnimationFrame(() => setTimeout(done))))"
 
 
+# What must hold of any view. It gives the faults that it finds.
+AUDIT = """(() => {
+  const all = (selector) => [...document.querySelectorAll(selector)];
+  const faults = [];
+  const root = document.documentElement;
+  if (root.scrollWidth > root.clientWidth) faults.push('the page scrolls sideways');
+  const ids = all('[id]').map((element) => element.id);
+  faults.push(...ids.filter((id, i) => ids.indexOf(id) < i).map((id) => `${id} repeats`));
+  for (const label of all('.bar b')) {
+    const [inner, outer] = [label, label.parentNode].map((one) => one.getBoundingClientRect());
+    if (inner.top < outer.bottom - 1 && inner.width > outer.width + 0.5) {
+      faults.push(`${label.textContent} is cut`);
+    }
+  }
+  for (const frame of all('.table').filter((one) => one.checkVisibility())) {
+    if (frame.firstChild.offsetWidth > frame.offsetWidth + 1 && frame.tabIndex < 0) {
+      faults.push(`${frame.className} cannot be scrolled`);
+    }
+  }
+  const words = document.body.innerText.match(/[-−]0\\.0+%|NaN|undefined|Infinity|\\[object/);
+  return [...faults, ...words || []];
+})()"""
+
+KEY_CODES = {"Tab": 9, "Enter": 13, "PageUp": 33, "PageDown": 34, "End": 35, "Home": 36,
+             "ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
+
+
+def expect(actual: Any, expected: Any) -> None:
+    assert actual == expected, f"expected {expected!r}, not {actual!r}"
+
+
 class Browser:
     """One tab. `events` has all that it has reported."""
 
@@ -55,8 +86,14 @@ class Browser:
         for url in "about:blank", page.absolute().as_uri() + fragment:
             seen = len(self.events)
             self.call("Page.navigate", url=url)
-            while all(event["method"] != "Page.loadEventFired" for event in self.events[seen:]):
-                self._receive()
+            self._await_load(seen)
+        self.evaluate(DRAWN)
+
+    def follow(self, selector: str) -> None:
+        """Clicks a link to another page."""
+        seen = len(self.events)
+        self.evaluate(f"document.querySelector({json.dumps(selector)}).click()")
+        self._await_load(seen)
         self.evaluate(DRAWN)
 
     def act(self, script: str) -> None:
@@ -70,6 +107,45 @@ class Browser:
 
     def click(self, selector: str) -> None:
         self.act(f"document.querySelector({json.dumps(selector)}).click()")
+
+    def press(self, *keys: str) -> None:
+        for key in keys:
+            text = "\r" if key == "Enter" else "" if key in KEY_CODES else key
+            for kind in "keyDown", "keyUp":
+                self.call("Input.dispatchKeyEvent", type=kind, key=key, text=text,
+                          windowsVirtualKeyCode=KEY_CODES.get(key, 0))
+            self.evaluate(DRAWN)
+
+    def focused(self, selector: str) -> Any:
+        return self.evaluate(f"document.activeElement.matches({json.dumps(selector)})")
+
+    def tab_to(self, selector: str) -> None:
+        for _ in range(100):
+            self.press("Tab")
+            if self.focused(selector):
+                return
+        raise AssertionError(f"the Tab key does not reach {selector}")
+
+    def emulate(self, width: int, scheme: str, height: int = 900) -> None:
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height,
+                  deviceScaleFactor=1, mobile=False)
+        self.call("Emulation.setEmulatedMedia",
+                  features=[{"name": "prefers-color-scheme", "value": scheme}])
+        self.evaluate(DRAWN)
+
+    def screens(self) -> Iterator[int]:
+        """Takes each width in each theme, and checks what is shown after the caller's turn."""
+        for width in 400, 640, 1280:
+            for scheme, paper in ("dark", "rgb(20, 24, 30)"), ("light", "rgb(255, 255, 255)"):
+                self.emulate(width, scheme)
+                yield width
+                expect(self.evaluate("getComputedStyle(document.body).backgroundColor"), paper)
+                self.audit()
+
+    def audit(self) -> None:
+        self.evaluate(DRAWN)
+        faults = self.evaluate(AUDIT)
+        assert not faults, f"{faults} at {self.evaluate('[innerWidth, location.hash]')}"
 
     def texts(self, selector: str) -> Any:
         return self.evaluate(
@@ -86,6 +162,10 @@ class Browser:
     def requests(self) -> set[str]:
         return {event["params"]["request"]["url"] for event in self.events
                 if event["method"] == "Network.requestWillBeSent"}
+
+    def _await_load(self, seen: int) -> None:
+        while all(event["method"] != "Page.loadEventFired" for event in self.events[seen:]):
+            self._receive()
 
     def _receive(self) -> Any:
         while b"\0" not in self._unread:

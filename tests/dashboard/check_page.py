@@ -7,9 +7,8 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
-from browser import Browser, chromium
+from browser import Browser, chromium, expect
 
 MARKUP, FORMULA, PUNCTUATION = "</script><img src=x>", "=1+1", 'a|b,"c"'
 RETIRED = "_ZN4blas4goneEi"
@@ -28,10 +27,6 @@ RUNS: list[tuple[str, dict[str, tuple[int, int] | None]]] = [
 def bench_sched(*words: str, given: str = "") -> str:
     return subprocess.run([sys.argv[1], *words], input=given, stdout=subprocess.PIPE, text=True,
                           check=True).stdout
-
-
-def expect(actual: Any, expected: Any) -> None:
-    assert actual == expected, f"expected {expected!r}, not {actual!r}"
 
 
 def history_page(folder: Path) -> Path:
@@ -58,9 +53,9 @@ def check_heat_map(browser: Browser, page: Path) -> None:
     browser.click("[id='heat:nak']")
     expect([row[:3] for row in browser.rows("heat")],
            [[PUNCTUATION, "1,000", "+200.0%"], [FORMULA, "1,000", "+10.0%"],
-            [MARKUP, "1,000", "−60.0%"], ["gone(int)", "ended at r1", ""]])
+            [MARKUP, "1,000", "−60.0%"], ["blas::gone", "ended at r1", ""]])
     browser.click("[id='heat:nak']")
-    expect(browser.texts(".heat a"), [MARKUP, FORMULA, PUNCTUATION, "gone(int)"])
+    expect(browser.texts(".heat a"), [MARKUP, FORMULA, PUNCTUATION, "blas::gone"])
     for name in FORMULA, PUNCTUATION, MARKUP:
         browser.type("#search", name.upper())
         expect(browser.texts(".heat a"), [name])
@@ -81,11 +76,17 @@ def check_kernel_and_links(browser: Browser, page: Path) -> None:
 
 def check_history_and_comparison(browser: Browser) -> None:
     browser.click("nav a[href*=history]")
+    expect(browser.evaluate("document.getElementById('search').value"), MARKUP.upper())
+    browser.act("location.hash = 'view=history'")
+    moved = f"{PUNCTUATION}+50.0%{MARKUP}−20.0%{FORMULA}+10.0%"
     expect([[row[0], *row[2:]] for row in browser.rows("steps")],
-           [["r4", "source", "0%", "0", "0", "", "", "model"],
-            ["r4", "nak", "0%", "0", "0", "", "", "model"],
-            ["r3", "nak", "+9.7%", "1", "2", "+50.0%", PUNCTUATION, ""]])
-    browser.click(".steps tr:last-child a")
+           [["r4", "source", "0%", "0", "0", "0", "0", "", "model"],
+            ["r4", "nak", "0%", "0", "0", "0", "0", "", "model"],
+            ["r3", "nak", "+9.7%", "1", "2", "0", "0", moved, ""],
+            ["r2", "source", "0%", "0", "0", "0", "1", "blas::gonelost", ""],
+            ["r2", "nak", "0%", "0", "0", "0", "1", f"blas::gonelost{FORMULA}mended", ""],
+            ["r1", "nak", "0%", "0", "0", "1", "0", f"{FORMULA}newly fails", ""]])
+    browser.click(".steps tr:nth-child(3) a")
     expect([row[-1] for row in browser.rows("moved")], ["+50.0%", "+10.0%", "−20.0%"])
     browser.act("location.hash = 'view=compare&from=r0&to=r4&metric=spills'")
     expect(browser.rows("moved"), [[PUNCTUATION, "nak", "0", "40", "0 → 40"]])
@@ -112,12 +113,29 @@ def check_league(browser: Browser, folder: Path) -> Path:
     return page
 
 
+def check_counts_and_words(browser: Browser, page: Path) -> None:
+    for view in "league", "kernels", "history", "compare":
+        browser.open(page, f"#view={view}")
+        assert browser.texts(".note")[0].startswith("3 launches in r4"), browser.texts(".note")
+        browser.type("#search", "no such kernel")
+        expect((browser.texts(".note"), browser.texts("td")), (["No kernel matches."], []))
+    browser.open(page, "#view=league&revision=r0")
+    expect(browser.texts(".verdict"),
+           ["nak wins: it takes 43.8% fewer cycles than source, the baseline."])
+    browser.open(page, "#view=league")
+    expect(browser.texts(".verdict"),
+           ["source, the baseline, wins: it takes 8.8% fewer cycles than nak, the runner-up."])
+    expect(browser.evaluate("[1 - 1e-15, 0.99999, 0.9999].map(percentText)"),
+           ["0%", "<0.01%", "−0.01%"])
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name, chromium() as browser:
         page = history_page(Path(name))
         check_heat_map(browser, page)
         check_kernel_and_links(browser, page)
         check_history_and_comparison(browser)
+        check_counts_and_words(browser, page)
         other = check_league(browser, Path(name))
         expect(browser.complaints(), [])
         expect(browser.requests(), {page.as_uri(), other.as_uri()})

@@ -3,8 +3,7 @@
 import sys
 from pathlib import Path
 
-from browser import Browser, chromium
-from check_page import expect
+from browser import Browser, chromium, expect
 
 
 def check_league(browser: Browser) -> None:
@@ -14,7 +13,8 @@ def check_league(browser: Browser) -> None:
     expect(browser.texts(".league .tie"), ["+2.2%"])
     expect(browser.texts(".league .worse"), [])
     notes = " ".join(browser.texts(".note"))
-    assert "First place is a tie: x, y." in notes and "other work: 1 launch for y." in notes, notes
+    assert "other work: 1 launch for y." in notes, notes
+    expect(browser.texts(".verdict"), ["No scheduler wins: x and y tie for first place."])
     browser.act("location.hash = 'view=league&baseline=y'")
     assert "1 launch for all" in " ".join(browser.texts(".note"))
 
@@ -32,7 +32,8 @@ def check_heat_map(browser: Browser) -> None:
 
 def check_history_and_comparison(browser: Browser) -> None:
     browser.act("location.hash = 'view=history'")
-    expect([row[2:8] for row in browser.rows("steps")], [["y", "+2.2%", "1", "0", "−5.0%", "b"]])
+    expect([row[2:9] for row in browser.rows("steps")],
+           [["y", "+2.2%", "1", "0", "0", "0", "b−5.0%"]])
     expect(browser.texts(".steps .tie"), ["+2.2%"])
     browser.act("location.hash = 'view=compare'")
     expect(browser.rows("totals"), [["cycles", "5,000", "5,050", "+1.0%", "+0.9%", "1", "0", "1"]])

@@ -14,7 +14,7 @@ constexpr char kUnchangedRows[] =
 constexpr const char* kChangingRows[] = {"a,y,1000,50,,40\nb,y,1000,5,,40\nc,y,1000,0,,40\n",
                                          "a,y,1100,55,,40\nb,y,950,0,,40\nc,y,10,0,work=differs\n"};
 
-TEST(DashboardPage, ShowsTiesErrorsAndOtherWork) {
+TEST(DashboardPage, ShowsTiesErrorsAndOtherWorkInChromium) {
   for (const char* program : {"chromium", "python3"}) {
     if (!run_process({program, "--version"}).ok()) GTEST_SKIP() << program << " is not installed";
   }
@@ -25,7 +25,7 @@ TEST(DashboardPage, ShowsTiesErrorsAndOtherWork) {
     ASSERT_OK(record_run(history, {absl::StrCat("r", i)}, value_or_fail(parse_results(rows, "r"))));
   }
   const std::string page =
-      folder.write("page.html", value_or_fail(dashboard_of_history(history, {}, "ties")));
+      folder.write("page.html", value_or_fail(dashboard_of_history(history, {}, {"ties"})));
   const absl::StatusOr<ProcessOutput> check =
       run_process({"python3", "-B", TESTS_DIR "/reports/check_ties.py", page}, "",
                   {.time = std::chrono::minutes(5)}, {"PYTHONPATH=" TESTS_DIR "/dashboard"});
