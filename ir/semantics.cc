@@ -1,5 +1,7 @@
 #include "ir/semantics.h"
 
+#include <utility>
+
 #include "ir/analysis/constants.h"
 
 namespace bench_sched {
@@ -7,8 +9,7 @@ namespace {
 
 // `mask` stands for each word of the execution mask.
 KnownWords evaluate_on_immediates(const Kernel& kernel, const Instruction& inst,
-                                  std::optional<uint32_t> mask) {
-  if (!inst.semantics.valid()) return {};
+                                  const Kernel& semantics, std::optional<uint32_t> mask) {
   KnownWords inputs;
   for (const Operand& source : inst.sources) {
     if (source.is_immediate()) {
@@ -19,14 +20,14 @@ KnownWords evaluate_on_immediates(const Kernel& kernel, const Instruction& inst,
       return {};
     }
   }
-  return evaluate_semantics(kernel[inst.semantics], inputs);
+  return evaluate_semantics(semantics, inputs);
 }
 
 }  // namespace
 
 KnownWords constant_words(const Kernel& kernel, const Instruction& inst) {
-  if (inst.effect() != Effect::None || !inst.tied.empty()) return {};
-  return evaluate_on_immediates(kernel, inst, std::nullopt);
+  if (inst.effect() != Effect::None || !inst.tied.empty() || !inst.semantics.valid()) return {};
+  return evaluate_on_immediates(kernel, inst, kernel[inst.semantics], std::nullopt);
 }
 
 BlockId exec_zero_successor(const Kernel& kernel, BlockId block) {
@@ -34,11 +35,15 @@ BlockId exec_zero_successor(const Kernel& kernel, BlockId block) {
   if (branch == nullptr || branch->opcode != Opcode::Branch || !reads_mask(kernel, *branch)) {
     return {};
   }
-  const KnownWords taken = branch->semantics.valid()
-                               ? evaluate_on_immediates(kernel, *branch, 0)
-                               : KnownWords{branch->sources[0].invert ? 1 : 0};
-  if (taken.empty() || !taken[0]) return {};
-  return kernel[block].successors[*taken[0] != 0 ? 0 : 1];
+  if (!branch->semantics.valid())
+    return kernel[block].successors[branch->sources[0].invert ? 0 : 1];
+  // An inverted condition holds where its word is 0, as that of S_CBRANCH_EXECZ does.
+  Kernel semantics = kernel[branch->semantics];
+  Operand& condition = semantics[semantics[kEntry].instructions.back()].sources[0];
+  const bool inverted = std::exchange(condition.invert, false);
+  const KnownWords word = evaluate_on_immediates(kernel, *branch, semantics, 0);
+  if (word.empty() || !word[0]) return {};
+  return kernel[block].successors[(*word[0] != 0) != inverted ? 0 : 1];
 }
 
 }  // namespace bench_sched

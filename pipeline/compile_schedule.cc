@@ -39,9 +39,18 @@ absl::StatusOr<Schedule> check_schedule(const PreparedKernel& prepared, Schedule
                                         string_view author) {
   const bool is_ours =
       std::ranges::count(builtin_schedulers(), choice_name(author), &Scheduler::name) > 0;
-  RETURN_IF_ERROR(refusal(check_order(*prepared.kernel, schedule.order),
-                          absl::StrCat("the order from ", author),
-                          is_ours ? ErrorKind::Bug : ErrorKind::Tool));
+  const ErrorKind kind = is_ours ? ErrorKind::Bug : ErrorKind::Tool;
+  std::optional<Kernel> moved;
+  if (!schedule.moves.empty()) {
+    absl::StatusOr<Kernel> checked =
+        prepared.keep_registers || schedule.keep_allocation
+            ? error("code that keeps its registers can be reordered only within its blocks")
+            : check_moves(*prepared.kernel, schedule.moves);
+    RETURN_IF_ERROR(refusal(checked.status(), absl::StrCat("a move from ", author), kind));
+    moved = *std::move(checked);
+  }
+  RETURN_IF_ERROR(refusal(check_order(moved ? *moved : *prepared.kernel, schedule.order),
+                          absl::StrCat("the order from ", author), kind));
   if (prepared.keep_registers) schedule.register_cap.reset();
   schedule.register_cap =
       std::min(prepared.register_cap, schedule.register_cap.value_or(prepared.register_cap));
@@ -58,17 +67,20 @@ absl::StatusOr<Program> compile_unwritten(const PreparedKernel& prepared, const 
                                           const std::optional<PostRaScheduler>& post_ra) {
   const int cap = *schedule.register_cap;
   if (runs_unchanged(prepared, schedule, post_ra)) return vendor_program(prepared);
-  ASSIGN_OR_RETURN(Program program, schedule.keep_allocation || prepared.keep_registers
-                                        ? in_own_registers(prepared, schedule.order)
-                                        : allocate_registers(*prepared.kernel, schedule.order,
-                                                             *prepared.target, cap));
+  std::optional<Kernel> moved;
+  if (!schedule.moves.empty()) moved = with_moves(*prepared.kernel, schedule.moves);
+  const Kernel& kernel = moved ? *moved : *prepared.kernel;
+  ASSIGN_OR_RETURN(Program program,
+                   schedule.keep_allocation || prepared.keep_registers
+                       ? in_own_registers(prepared, schedule.order)
+                       : allocate_registers(kernel, schedule.order, *prepared.target, cap));
   if (post_ra) {
     ASSIGN_OR_RETURN(const Order order, post_ra->schedule(program.code, *prepared.target));
     program.code = reordered(std::move(program.code), order);
   }
-  add_waits(program, *prepared.kernel, *prepared.target);
+  add_waits(program, kernel, *prepared.target);
   const Author author = prepared.keep_registers ? Author::Writer : Author::Allocator;
-  RETURN_IF_ERROR(refusal(check_program(*prepared.kernel, program, *prepared.target, cap, author),
+  RETURN_IF_ERROR(refusal(check_program(kernel, program, *prepared.target, cap, author),
                           "the allocated program", ErrorKind::Bug));
   return program;
 }

@@ -8,8 +8,8 @@
 
 namespace bench_sched {
 
-// Checks the order, and returns the schedule with the register cap that is in force. An error
-// names `author`.
+// Checks the moves and the order, and returns the schedule with the register cap that is in force.
+// An error names `author`.
 absl::StatusOr<Schedule> check_schedule(const PreparedKernel& prepared, Schedule schedule,
                                         string_view author);
 

@@ -63,7 +63,7 @@ struct SchedContext {
 class SchedulerBackend;
 
 // A kernel and its checked schedule. The kernel differs from the input if the backend did more than
-// reorder instructions within their blocks.
+// a Schedule can say.
 struct SchedResult : SharedKernel {
   Schedule schedule;
   const std::string* rewritten_mir = nullptr;  // The whole file, in `tools`, if llc did more.

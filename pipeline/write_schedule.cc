@@ -30,7 +30,7 @@ void declare_cap(const PreparedKernel& prepared, int cap, KernelAttributes& decl
 std::string schedule_as_text(const SchedResult& scheduled) {
   const PreparedKernel& prepared = *scheduled.prepared;
   if (scheduled.schedule.keep_allocation) return to_text(*prepared.allocated);
-  Kernel kernel = reordered(*prepared.kernel, scheduled.schedule.order);
+  Kernel kernel = scheduled_kernel(*prepared.kernel, scheduled.schedule);
   declare_cap(prepared, *scheduled.schedule.register_cap, kernel.declared);
   return to_text(kernel);
 }
@@ -47,7 +47,8 @@ absl::StatusOr<std::string> schedules_as_mir(absl::Span<const SchedResult* const
     // llc's output already holds the other kernels' orders, and the cap.
     if (scheduled->rewritten_mir != nullptr)
       return write_mir(*scheduled->rewritten_mir, tools.path);
-    kernels.push_back({scheduled->prepared->kernel.get(), &scheduled->schedule.order});
+    kernels.push_back(
+        {scheduled->prepared->kernel.get(), &scheduled->schedule.order, scheduled->schedule.moves});
   }
   ASSIGN_OR_RETURN(std::string text, write_mir(*tools.mir, tools.path, kernels));
   ASSIGN_OR_RETURN(text, with_register_cap(text, gpu_of(first), first.max_registers));

@@ -42,6 +42,7 @@
 //   Register pressure and occupancy          goodman_hsu.cc     dag/pressure.h, dag/region.h
 //   Scheduling from both ends                max_ilp.cc         dag/bidirectional.h
 //   Extra edges (LLVM's DAG mutations)       balanced.cc        dag/graph.h
+//   Moving instructions between blocks       sink.cc            motion/mover.h
 //   Asking the allocator or the simulator    try_fit.cc         cost_oracle.h
 //
 // docs/plugins.md shows how to write a scheduler outside this tree.
@@ -53,6 +54,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/code_motion.h"
 #include "ir/kernel.h"
 #include "ir/order.h"
 #include "support/options.h"
@@ -70,15 +72,26 @@ struct SchedProblem {
   int64_t shared_bytes;  // Per group (thread block).
   uint64_t seed;
   CostOracle* oracle = nullptr;  // Null if no allocator is available.
+
+  // The same problem for a kernel after moves, which the oracle does not know.
+  SchedProblem with(const Kernel& moved) const {
+    return {moved, target, register_cap, threads_per_group, shared_bytes, seed};
+  }
 };
 
 struct Schedule {
-  Order order;
+  Order order;                      // Of the kernel as it is after `moves`.
   std::optional<int> register_cap;  // Asks the allocator for a lower cap than the problem's.
   std::optional<double> proved;     // The share of regions whose order is proved optimal.
   bool keep_allocation = false;     // Allocated code keeps its own registers and waits.
   std::vector<std::string> notes;   // How the order was found, for `explain`.
+  std::vector<CodeMove> moves;      // Between blocks. Most schedulers make none.
 };
+
+// The kernel with the schedule's moves made, in its order.
+inline Kernel scheduled_kernel(const Kernel& kernel, const Schedule& schedule) {
+  return reordered(with_moves(kernel, schedule.moves), schedule.order);
+}
 
 struct Scheduler {
   std::string name;

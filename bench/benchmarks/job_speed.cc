@@ -63,7 +63,8 @@ absl::Status run_stages(Kernel kernel, const Target& target, const ChosenSchedul
 
   const int cap = schedule.register_cap.value_or(prepared.register_cap);
   ASSIGN_OR_RETURN(const Program program, charged_to(costs[Allocate], [&] {
-                     return compile(*prepared.kernel, schedule.order, target, cap);
+                     return compile(with_moves(*prepared.kernel, schedule.moves), schedule.order,
+                                    target, cap);
                    }));
   RETURN_IF_ERROR(charged_to(
       costs[Check], [&] { return check_program(*prepared.kernel, program, target, cap); }));

@@ -52,7 +52,8 @@ absl::StatusOr<std::string> emit_schedule(const SchedResult& scheduled, const Re
                                           EmitForm form, int64_t limit) {
   const PreparedKernel& prepared = *scheduled.prepared;
   const Schedule& schedule = scheduled.schedule;
-  if (form == EmitForm::Dot) return to_dot(*prepared.kernel, *prepared.target, schedule.order);
+  if (form == EmitForm::Dot)
+    return to_dot(with_moves(*prepared.kernel, schedule.moves), *prepared.target, schedule.order);
   if (form == EmitForm::Text) return schedule_as_text(scheduled);
   ASSIGN_OR_RETURN(const Program program, compile_schedule(prepared, schedule, scheduled.post_ra));
   if (form == EmitForm::Timeline) {

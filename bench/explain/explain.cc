@@ -277,7 +277,7 @@ ExplainedRun::ExplainedRun(const Outcome& outcome, Fidelity fidelity)
       fidelity_(fidelity),
       traces_(std::make_shared<TraceCache>()),
       profile_(profiled().profile),
-      kernel_(reordered(*profiled().kernel, order())),
+      kernel_(scheduled_kernel(*profiled().kernel, scheduled().schedule)),
       program_(value_or_fail(
           compile_schedule(profiled(), outcome.scheduled.schedule, outcome.scheduled.post_ra))) {
   profile_.traces = traces_;

@@ -2,11 +2,15 @@
 // the dependence graph or the allocator, so that a mistake in those is not repeated here.
 #pragma once
 
+#include "ir/code_motion.h"
 #include "ir/order.h"
 #include "ir/program.h"
 #include "targets/target.h"
 
 namespace bench_sched {
+
+// Returns the kernel with the moves made. An error names the first illegal move and its fault.
+absl::StatusOr<Kernel> check_moves(const Kernel& kernel, absl::Span<const CodeMove> moves);
 
 // An error names both instructions and the dependence between them.
 absl::Status check_order(const Kernel& kernel, const Order& order);

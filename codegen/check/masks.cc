@@ -45,6 +45,42 @@ void extend(MaskScan& scan, const Kernel& kernel, const Kernel& code, Iterator i
 
 }  // namespace
 
+bool works_in_lanes(const Kernel& code, const Instruction& inst) {
+  return inst.effect() != Effect::Leading && depends_on_mask(code, inst);
+}
+
+bool masks_follow_branches(const Kernel& kernel) {
+  IndexVector<InstId, bool> explained(kernel.instructions.size());
+  const auto stops = [&](InstId id) {
+    return writes_mask(kernel, kernel[id]) || works_in_lanes(kernel, kernel[id]);
+  };
+  for (const BlockId block : kernel.blocks.ids()) {
+    BlockId at = exec_zero_successor(kernel, block);
+    if (!at.valid()) continue;
+    bool narrows = false;
+    const std::vector<InstId>& list = kernel[block].instructions;
+    for (size_t i = list.size(); i-- > 0 && !works_in_lanes(kernel, kernel[list[i]]);) {
+      narrows |= writes_mask(kernel, kernel[list[i]]);
+      explained[list[i]] = true;
+    }
+    for (size_t steps = 0; narrows; ++steps) {
+      const auto stop = std::ranges::find_if(kernel[at].instructions, stops);
+      if (stop != kernel[at].instructions.end()) {
+        if (works_in_lanes(kernel, kernel[*stop])) return false;
+        explained[*stop] = true;
+        break;
+      }
+      if (kernel[at].successors.empty()) break;  // The lanes that skip are not seen again.
+      if (kernel[at].successors.size() > 1 || steps > kernel.blocks.size()) return false;
+      at = kernel[at].successors[0];
+    }
+  }
+  for (const InstId id : kernel.instructions.ids()) {
+    if (writes_mask(kernel, kernel[id]) && !explained[id]) return false;
+  }
+  return true;
+}
+
 void check_masks(const Kernel& kernel, const Kernel& code) {
   const auto check = [&](const MaskScan& scan, string_view where) {
     if (scan.end != MaskScan::End::AtMask || !scan.added.valid()) return;

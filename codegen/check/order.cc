@@ -16,6 +16,7 @@
 namespace bench_sched {
 namespace {
 
+using checker::is_ordered;
 using checker::mention;
 
 // Among a set of instructions, the one that comes last in the new order.
@@ -144,14 +145,6 @@ bool is_invariant(const MemoryAccess& access) {
   return !access.writes() &&
          (access.ordering == Ordering::Invariant ||
           (access.space == Space::Constant && access.ordering == Ordering::Plain));
-}
-
-bool is_ordered(const Instruction& inst) {
-  if (inst.effect() == Effect::Ordered) return true;
-  if (inst.effect() == Effect::Memory && inst.accesses.empty()) return true;
-  return std::ranges::any_of(inst.accesses, [](const MemoryAccess& access) {
-    return access.ordering == MemoryAccess::Ordering::Ordered;
-  });
 }
 
 // Reduces an access to what a compiler could know. That the launch gives an object its own buffer
@@ -426,6 +419,14 @@ class OrderChecker {
 };
 
 }  // namespace
+
+bool checker::is_ordered(const Instruction& inst) {
+  if (inst.effect() == Effect::Ordered) return true;
+  if (inst.effect() == Effect::Memory && inst.accesses.empty()) return true;
+  return std::ranges::any_of(inst.accesses, [](const MemoryAccess& access) {
+    return access.ordering == MemoryAccess::Ordering::Ordered;
+  });
+}
 
 void checker::check_effects(const Kernel& kernel, const Order& order) {
   OrderChecker(kernel, order).check(/*with_values=*/false);

@@ -20,6 +20,16 @@ void check_effects(const Kernel& kernel, const Order& order);
 // Added code runs for every lane that depends on it.
 void check_masks(const Kernel& kernel, const Kernel& code);
 
+// Whether each write of the execution mask either narrows it just before a branch on it, or
+// restores it where that branch leads when no lane is left. Then each lane follows the graph.
+bool masks_follow_branches(const Kernel& kernel);
+
+// Whether it has machine code and an operand that differs from lane to lane.
+bool works_in_lanes(const Kernel& code, const Instruction& inst);
+
+// Whether it keeps its place among all accesses.
+bool is_ordered(const Instruction& inst);
+
 // Nothing touches what an asynchronous product holds.
 void check_products(const Kernel& code);
 

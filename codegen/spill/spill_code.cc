@@ -5,6 +5,7 @@
 #include "codegen/regalloc/next_use.h"
 #include "codegen/regalloc/operands.h"
 #include "codegen/spill/spill.h"
+#include "ir/code_motion.h"
 #include "support/math.h"
 
 namespace bench_sched::codegen {
@@ -252,8 +253,9 @@ void hoist_fills(RegAllocContext& context, RegFile file) {
         const auto note = [&](ValueId value) { referenced |= value == fill.results[0].value(); };
         for_each_use(inst, note);
         for_each_def(inst, note);
-        return !referenced && inst.sched_barrier_mask == 0 && !writes_mask(code, inst) &&
-               inst.effect() != Effect::Leading && inst.opcode != Opcode::Fill &&
+        return !referenced && (inst.sched_barrier_mask & ~kStaysInBlock) == 0 &&
+               !writes_mask(code, inst) && inst.effect() != Effect::Leading &&
+               inst.opcode != Opcode::Fill &&
                (inst.opcode != Opcode::Spill || inst.accesses[0].offset != fill.accesses[0].offset);
       };
       for (int i = from; i > std::max(0, from - reach); --i) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/code_motion.h"
+
 namespace bench_sched {
 namespace {
 
@@ -84,7 +86,7 @@ void DagBuilder::visit(NodeId node, SchedRegion instructions) {
     }
 
     if ((barrier_classes_ & class_bit(timing)) != 0) read(classes_[timing], EdgeKind::Barrier);
-    if (is_barrier || inst.sched_barrier_mask == 0) continue;
+    if (is_barrier || (inst.sched_barrier_mask & ~kStaysInBlock) == 0) continue;
     for (const TimingClass blocked : all_of_enum<TimingClass>()) {
       if ((inst.sched_barrier_mask & class_bit(blocked)) == 0) continue;
       write(classes_[blocked], EdgeKind::Barrier, EdgeKind::Barrier);

@@ -6,6 +6,7 @@
 
 #include "schedulers/dag/list_scheduler.h"
 #include "schedulers/dag/reorder.h"
+#include "schedulers/search/block_moves.h"
 #include "targets/occupancy.h"
 
 namespace bench_sched {
@@ -53,10 +54,31 @@ MoveGenerator::MoveGenerator(const SchedProblem& problem, std::vector<RegionSche
                              const std::vector<SeedSchedule>& seeds, uint64_t seed)
     : problem_(problem),
       budget_(problem),
+      crosses_blocks_(problem.kernel.blocks.size() > 1 &&
+                      !std::ranges::all_of(problem.kernel.values,
+                                           [](const Value& value) {
+                                             return value.constraint.kind ==
+                                                    RegConstraint::Kind::Register;
+                                           })),
       regions_(std::move(regions)),
       seeds_(seeds),
-      random_(seed),
-      node_of_(problem.kernel.instructions.size()) {
+      random_(seed) {
+  index_nodes();
+}
+
+// Makes the regions those of the kernel after `moves`.
+bool MoveGenerator::adopt(const std::vector<CodeMove>& moves) {
+  if (moves == moves_) return !regions_.empty();
+  moves_ = moves;
+  moved_ = with_moves(problem_.kernel, moves);
+  auto found = find_regions(moved_problem(), {.is_barrier = no_barriers});
+  regions_ = found.ok() ? *std::move(found) : std::vector<RegionSchedule>();
+  index_nodes();
+  return !regions_.empty();
+}
+
+void MoveGenerator::index_nodes() {
+  node_of_.assign(moved_problem().kernel.instructions.size(), {});
   for (RegionSchedule& region : regions_) {
     for (const NodeId node : region.graph.nodes().ids()) {
       for (const InstId id : region.graph.nodes()[node]) node_of_[id] = {&region, node};
@@ -68,6 +90,8 @@ Move MoveGenerator::propose(const Schedule& from, const ScheduleCost& score, Aim
   from_ = &from;
   score_ = &score;
   aim_ = aim;
+  if (!adopt(from.moves)) return {};
+  if (crosses_blocks_ && random_.percent(aim == Aim::Registers ? 40 : 20)) return cross_blocks();
   const uint32_t roll = random_.below(100);
   if (aim == Aim::Registers) {
     if (roll < 20) return in_region(&MoveGenerator::copy_from_seed);
@@ -80,16 +104,6 @@ Move MoveGenerator::propose(const Schedule& from, const ScheduleCost& score, Aim
   if (roll < 60) return hide_latency_everywhere();
   if (roll < 70) return change_cap();
   return shorten_wait();
-}
-
-int64_t MoveGenerator::pressure_score(const Order& order) {
-  int64_t sum = 0;
-  for (RegionSchedule& region : regions_) {
-    read(region, order);
-    const int64_t peak = lane_registers(region.peak());
-    sum += peak * peak;
-  }
-  return sum;
 }
 
 // Draws a region, weighted by its stalls, its spill code or its pressure, as the aim requires.
@@ -170,7 +184,7 @@ int MoveGenerator::draw_cap() {
 
 std::string MoveGenerator::copy_from_seed(RegionSchedule& region) {
   const SeedSchedule& start = seeds_[random_.below(seeds_.size())];
-  read(region, start.schedule.order);
+  region.order = nearest_order(region.graph, start.schedule.order[region.block]);
   return absl::StrCat("took ", name_of(region), " from ", start.scheduler.key());
 }
 
@@ -205,7 +219,7 @@ Move MoveGenerator::in_region(std::string (MoveGenerator::*edit)(RegionSchedule&
   RegionSchedule* region = draw_region();
   if (region == nullptr) return {};
   std::vector<NodeId> order = region->order;
-  Move move = {{from_->order, from_->register_cap}, (this->*edit)(*region)};
+  Move move = changed((this->*edit)(*region));
   // An edit often helps one part of a long block and hurts another, so sometimes keep only a part.
   constexpr size_t kLongBlock = 32;
   if (edit != &MoveGenerator::move_one_node && order.size() >= kLongBlock && random_.percent(60)) {
@@ -231,8 +245,7 @@ Move MoveGenerator::shorten_wait() {
   if (region == nullptr) return {};
   read(*region, from_->order);
   const size_t distance = draw_distance(random_, region->order.size());
-  Move move = {{from_->order, from_->register_cap},
-               shift_by(*region, positions_in(region->order)[node], distance, up)};
+  Move move = changed(shift_by(*region, positions_in(region->order)[node], distance, up));
   move.schedule.order[region->block] = block_order(region->graph, region->block, region->order);
   return move;
 }
@@ -245,28 +258,60 @@ Move MoveGenerator::hide_latency_everywhere() {
       random_.percent(50) ? from_->order : seeds_[random_.below(seeds_.size())].schedule.order;
   const int gain = random_.between(0, 1);
   for (RegionSchedule& region : regions_) {
-    read(region, base);
+    region.order = nearest_order(region.graph, base[region.block]);
     if (budget_.excess(region.peak(), rules.limits) > 0)
       relieve_pressure(region, Direction::BottomUp, gain);
     schedule_bounded(region, rules);
   }
-  return {{order_of(problem_.kernel, regions_), cap},
-          absl::StrCat("hid latency in every block, under a cap of ", cap)};
+  return {
+      {.order = order_of(moved_problem().kernel, regions_), .register_cap = cap, .moves = moves_},
+      absl::StrCat("hid latency in every block, under a cap of ", cap)};
 }
 
 Move MoveGenerator::change_cap() {
   const int cap = draw_cap();
   if (cap < score_->registers && random_.percent(40)) {
-    return {{from_->order, cap}, absl::StrCat("lowered the cap to ", cap)};
+    return {{.order = from_->order, .register_cap = cap, .moves = moves_},
+            absl::StrCat("lowered the cap to ", cap)};
   }
   const SeedSchedule& start = seeds_[random_.below(seeds_.size())];
-  SchedProblem capped = problem_;
+  SchedProblem capped = moved_problem();  // Without the oracle, which is bound to the original cap.
   capped.register_cap = cap;
-  capped.oracle = nullptr;  // The oracle is bound to the original cap.
   absl::StatusOr<Schedule> schedule = start.scheduler.run(capped);
   if (!schedule.ok()) return {};
-  return {{std::move(schedule->order), cap},
+  schedule->moves.insert(schedule->moves.begin(), moves_.begin(), moves_.end());
+  return {{.order = std::move(schedule->order),
+           .register_cap = cap,
+           .moves = std::move(schedule->moves)},
           absl::StrCat("ran ", start.scheduler.key(), " under a cap of ", cap)};
+}
+
+Move MoveGenerator::cross_blocks() {
+  CodeMover mover(problem_.kernel, moves_);
+  const int reserved = problem_.target.files[RegFile::Vector].reserved;
+  const uint32_t roll = random_.below(100);
+  const RegionSchedule* region = draw_region();
+  if (region == nullptr) return {};
+  const char* purpose = " to free registers";
+  if (aim_ == Aim::Registers) {
+    const int room = score_->spills > 0 ? problem_.register_cap : score_->registers - 1;
+    draw_relief(mover, roll < 60 ? region->block : BlockId(),
+                room - reserved - one_of(random_, {0, 2, 4, 8}), random_);
+  } else if (roll < 25) {
+    draw_relief(mover, {}, std::min(draw_cap(), score_->registers - 1) - reserved, random_);
+  } else if (roll < 50) {
+    purpose = " to run less often";
+    draw_rarer_blocks(mover, region->block, problem_.oracle->visits(), random_);
+  } else if (const StallSite* stall = draw_stall()) {
+    purpose = " to hide a latency";
+    draw_longer_wait(mover, *stall, random_);
+  }
+  if (mover.moves().size() == moves_.size()) return {};
+  absl::StatusOr<Schedule> schedule =
+      carry_over(*from_, moved_problem().kernel, mover, problem_.target);
+  if (!schedule.ok()) return {};
+  return {*std::move(schedule),
+          describe_moves(problem_.kernel, mover.moves(), moves_.size()) + purpose};
 }
 
 }  // namespace bench_sched

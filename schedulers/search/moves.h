@@ -26,17 +26,20 @@ class MoveGenerator {
  public:
   enum class Aim : uint8_t { Cycles, Registers };
 
-  // The order of every seed must be legal in the regions' graphs.
+  // The regions are those of the problem's kernel.
   MoveGenerator(const SchedProblem& problem, std::vector<RegionSchedule> regions,
                 const std::vector<SeedSchedule>& seeds, uint64_t seed);
 
-  // Proposes a change to `from`, favouring the places where its cost arises.
+  // Proposes a change to `from`, favouring the places where its cost arises. `from` may have moves
+  // between blocks, and the change may add some.
   Move propose(const Schedule& from, const ScheduleCost& score, Aim aim);
 
-  // The sum over all blocks of the squared peak of lane registers.
-  int64_t pressure_score(const Order& order);
-
  private:
+  bool adopt(const std::vector<CodeMove>& moves);
+  void index_nodes();
+  SchedProblem moved_problem() const { return problem_.with(moved_ ? *moved_ : problem_.kernel); }
+  Move changed(std::string text) const { return {*from_, std::move(text)}; }
+
   RegionSchedule* draw_region();
   const StallSite* draw_stall();
   void read(RegionSchedule& region, const Order& order) const;
@@ -51,10 +54,14 @@ class MoveGenerator {
   Move shorten_wait();
   Move hide_latency_everywhere();
   Move change_cap();
+  Move cross_blocks();
 
   const SchedProblem& problem_;
   const RegisterBudget budget_;
-  std::vector<RegionSchedule> regions_;
+  const bool crosses_blocks_;  // Whether there are other blocks, and registers are free to change.
+  std::vector<CodeMove> moves_;
+  std::optional<Kernel> moved_;          // The kernel with those moves, once there have been any.
+  std::vector<RegionSchedule> regions_;  // Of that kernel.
   const std::vector<SeedSchedule>& seeds_;
   Random random_;
   IndexVector<InstId, std::pair<RegionSchedule*, NodeId>> node_of_;  // Null if it cannot move.

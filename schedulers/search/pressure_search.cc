@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include "schedulers/motion/relief.h"
 #include "schedulers/search/moves.h"
 
 namespace bench_sched {
@@ -54,10 +55,12 @@ class PressureSearch {
     return tried_.insert(hash).second;
   }
 
-  // A heuristic that fails is left out, unless all do. Cycles break ties.
+  // A heuristic that fails is left out, unless all do.
   absl::Status find_start() {
-    ASSIGN_OR_RETURN(std::vector<ChosenScheduler> heuristics, choose_schedulers("all"));
+    ASSIGN_OR_RETURN(std::vector<ChosenScheduler> heuristics,
+                     choose_schedulers("all,sink,sink:hoist=0,sink:recompute=0"));
     absl::Status failure;
+    std::vector<Candidate> tied;
     for (ChosenScheduler& heuristic : heuristics) {
       absl::StatusOr<Schedule> schedule = heuristic.run(problem_);
       failure.Update(schedule.status());
@@ -66,13 +69,31 @@ class PressureSearch {
       const SeedSchedule& start =
           seeds_.emplace_back(SeedSchedule{std::move(heuristic), *std::move(schedule)});
       if (!is_new(start.schedule)) continue;
-      auto score = problem_.oracle->evaluate(start.schedule, CostOracle::Depth::Launch);
+      auto score = problem_.oracle->evaluate(start.schedule, CostOracle::Depth::Code);
       failure.Update(score.status());
-      const auto rank = [&](const ScheduleCost& of) { return std::pair(cost(of), of.cycles); };
-      if (!score.ok() || (best_ && rank(*score) >= rank(best_->score))) continue;
-      best_ = {start.schedule, *std::move(score), start.scheduler.key()};
+      if (!score.ok() || (!tied.empty() && cost(*score) > cost(tied[0].score))) continue;
+      if (!tied.empty() && cost(*score) < cost(tied[0].score)) tied.clear();
+      tied.push_back({start.schedule, *std::move(score), start.scheduler.key()});
+    }
+    // Cycles break ties.
+    for (Candidate& candidate : tied) {
+      if (tied.size() > 1) {
+        auto score = problem_.oracle->evaluate(candidate.schedule, CostOracle::Depth::Launch);
+        failure.Update(score.status());
+        if (!score.ok()) continue;
+        candidate.score = *std::move(score);
+      }
+      if (!best_ || candidate.score.cycles < best_->score.cycles) best_ = std::move(candidate);
     }
     return best_ ? absl::OkStatus() : failure;
+  }
+
+  // The sum over all blocks of the squared peak of lane registers.
+  int64_t pressure_of(const Schedule& schedule) const {
+    int64_t sum = 0;
+    for (const int64_t peak : find_block_peaks(scheduled_kernel(problem_.kernel, schedule)))
+      sum += peak * peak;
+    return sum;
   }
 
   // The register count falls only when every block at the peak improves, so the climb also accepts
@@ -82,7 +103,7 @@ class PressureSearch {
     // limit.
     int64_t proposals = 8 * budget_;
     Candidate at = *best_;
-    int64_t pressure_score = moves.pressure_score(at.schedule.order);
+    int64_t pressure_score = pressure_of(at.schedule);
     while ((counts_registers_ || at.score.spills > 0) && evaluations_ < budget_ &&
            proposals-- > 0) {
       Move move = moves.propose(at.schedule, at.score, MoveGenerator::Aim::Registers);
@@ -90,7 +111,7 @@ class PressureSearch {
       ++evaluations_;
       auto score = problem_.oracle->evaluate(move.schedule, CostOracle::Depth::Code);
       if (!score.ok() || cost(*score) > cost(at.score)) continue;
-      const int64_t new_pressure = moves.pressure_score(move.schedule.order);
+      const int64_t new_pressure = pressure_of(move.schedule);
       if (cost(*score) == cost(at.score) && new_pressure > pressure_score) continue;
       pressure_score = new_pressure;
       at = {std::move(move.schedule), *std::move(score), std::move(move.text)};

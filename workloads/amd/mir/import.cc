@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "ir/code_motion.h"
 #include "ir/finalize.h"
 #include "ir/ssa.h"
 #include "support/text.h"
@@ -109,6 +110,33 @@ FloatMode mode_between_blocks(const Function& function, const FloatMode& declare
   return declared;
 }
 
+// What the IR does not show: a block lists the physical registers that are live into it, and some
+// arithmetic reads other lanes or its own address.
+bool stays_in_block(const Mnemonic& mnemonic, const Statement& statement) {
+  const auto is_physical = [](const MachineOperand& operand) {
+    return operand.is_register() && !operand.is_virtual() && operand.file != RegFile::State;
+  };
+  const auto looks_around = [](string_view part) {
+    return absl::StartsWith(part, "dpp") || absl::StartsWith(part, "PERMLANE") ||
+           is_one_of(part, "WQM GETPC");
+  };
+  return std::ranges::any_of(statement.operands, is_physical) ||
+         std::ranges::any_of(mnemonic.parts, looks_around);
+}
+
+// Whether it runs code in lanes that the mask does not show, which LLVM marks only after
+// scheduling.
+bool uses_whole_wave(const Function& function) {
+  for (const BasicBlock& block : function.blocks) {
+    for (const Statement& statement : block.statements) {
+      for (const char* word : {"WWM", "STRICT_WQM", "SET_INACTIVE", "WHOLE_WAVE"}) {
+        if (StrContains(statement.opcode, word)) return true;
+      }
+    }
+  }
+  return false;
+}
+
 class Importer {
  public:
   Importer(const File& file, const Module& module, const Document& document,
@@ -126,6 +154,7 @@ class Importer {
         entry_mode_(declared_mode(document)),
         later_mode_(mode_between_blocks(function_, entry_mode_)),
         predecessors_(count_predecessors(function_)),
+        all_stay_(uses_whole_wave(function_) || StrContains(source_.attributes, "strictfp")),
         pointers_(module, source_),
         abi_(module, source_, inlined_.callee_sources, document, pointers_, kernel_),
         variables_(function_.units, kernel_),
@@ -209,6 +238,7 @@ class Importer {
       inst.sources = step.sources;
       inst.sched_barrier_mask =
           is_scheduling_boundary(mnemonic, statement) ? kAllClasses : step.sched_barrier_mask;
+      inst.sched_barrier_mask |= kStaysInBlock;
       inst.bundled_with_pred = i > 0 || statement.bundled;
       if (i == assembly.with_registers) {
         RegisterSemantics semantics = new_semantics(false);
@@ -242,6 +272,7 @@ class Importer {
     if (inst.opcode == Opcode::ReadState && StrContains(source_.attributes, "strictfp")) {
       inst.sched_barrier_mask = kFloatClasses;
     }
+    if (all_stay_ || stays_in_block(mnemonic, statement)) inst.sched_barrier_mask |= kStaysInBlock;
     if (mnemonic.name == "BUNDLE") return inst;  // Its operands repeat those of its members.
     if (inst.opcode == Opcode::ExplicitWait || inst.opcode == Opcode::Idle) return inst;
     add_operands(mnemonic, statement, semantics, inst);
@@ -391,6 +422,7 @@ class Importer {
   const FloatMode entry_mode_;
   const FloatMode later_mode_;
   const std::vector<uint32_t> predecessors_;  // How many each block has.
+  const bool all_stay_;                       // Whether no instruction may leave its block.
   const Pointers pointers_;
   std::vector<Pointers> callee_pointers_;
   Abi abi_;

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "ir/code_motion.h"
 #include "ir/kernel.h"
 #include "ir/order.h"
 
@@ -18,10 +19,11 @@ inline constexpr char kMirExtension[] = ".mir";
 // Every kernel and shader of the file, finalized (ir/finalize.h); if it has none, every function.
 absl::StatusOr<std::vector<ImportedKernel>> import_mir(string_view text, string_view file);
 
-// A kernel that was imported from the text, and an order that check_order() accepts.
+// A kernel that was imported from the text, with moves and an order that the checker accepts.
 struct ScheduledKernel {
   const Kernel* kernel = nullptr;
-  const Order* order = nullptr;
+  const Order* order = nullptr;  // Of the kernel after the moves.
+  absl::Span<const CodeMove> moves;
 };
 
 // The same file with these kernels reordered, and with the liveness flags updated to match. Syntax

@@ -1,7 +1,7 @@
-// Writes a file back with its blocks reordered. Only flags change within a line.
-#include <absl/container/flat_hash_map.h>
+// Writes a file back with its instructions moved and its blocks reordered. Within a line, only
+// flags change, and the names of values that are computed again.
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/match.h>
-#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/strip.h>
 
@@ -13,6 +13,7 @@
 #include "workloads/amd/mir/calls.h"
 #include "workloads/amd/mir/lanes.h"
 #include "workloads/amd/mir/mir.h"
+#include "workloads/amd/mir/moved_function.h"
 #include "workloads/amd/mir/pseudo.h"
 #include "workloads/amd/mir/scan.h"
 
@@ -71,7 +72,8 @@ std::vector<const Statement*> with_clauses_cleared(const std::vector<const State
 
 class BlockWriter {
  public:
-  BlockWriter(const File& file, LaneMap live_out) : file_(file), live_(std::move(live_out)) {}
+  BlockWriter(const File& file, const MovedFunction& moved, LaneMap live_out)
+      : file_(file), moved_(moved), live_(std::move(live_out)) {}
 
   // Walks the block bottom-up, to know what is live after each instruction.
   std::vector<std::string> write(const BasicBlock& block,
@@ -81,10 +83,7 @@ class BlockWriter {
     std::vector<std::string> lines;
     for (size_t i = order.size(); i-- > 0;) {
       const Statement& statement = *order[i];
-      // Comments stay with the instruction above them.
-      const bool is_last = &statement == &block.statements.back();
-      const int last = is_last ? statement.last_line : (&statement + 1)->line - 1;
-      for (int line = last; line > statement.line; --line)
+      for (int line = statement.last_line; line > statement.line; --line)
         lines.emplace_back(file_.lines[line - 1]);
       lines.push_back(with_fixed_flags(statement));
     }
@@ -136,99 +135,128 @@ class BlockWriter {
       }
       text.append(copied, operand.text.data()).append(flags);
       copied = operand.name.data();
+      if (const std::string* name = moved_.new_name(operand)) {
+        text.append("%").append(*name);
+        copied += 1 + register_name(operand).size();
+        if (operand.is_result && !absl::StrContains(operand.text, ':')) {
+          // Only the function's list of registers has the class.
+          const char* end = operand.name.data() + operand.name.size();
+          text.append(std::exchange(copied, end), end);
+          absl::StrAppend(&text, ":", moved_.register_class(operand));
+        }
+      }
     }
     if (!is_header) note_reads(statement);
     return text.append(copied, line.data() + line.size());
   }
 
   const File& file_;
+  const MovedFunction& moved_;
   LaneMap live_;
 };
 
-// The statements of each block before its branches, in the new order; none if it is never reached.
-// Calls cut a block into several of the kernel's, between which stand those of the callees.
-std::vector<std::vector<const Statement*>> statement_orders(const File& file,
-                                                            const Document& document,
-                                                            const Function& function,
-                                                            const Kernel& kernel,
-                                                            const Order& order) {
-  absl::flat_hash_map<int, std::pair<size_t, const Statement*>> by_line;
-  for (size_t index = 0; index < function.blocks.size(); ++index) {
-    const BasicBlock& block = function.blocks[index];
-    for (const Statement& statement : absl::MakeSpan(block.statements).first(block.first_branch)) {
-      by_line[statement.line] = {index, &statement};
-    }
-  }
+// The statements of each block before its branches, in the new order; nothing if it is never
+// reached. Calls cut a block into several of the kernel's, between which stand the callees'.
+std::vector<std::optional<std::vector<const Statement*>>> statement_orders(
+    const File& file, const Document& document, const Function& function,
+    const MovedFunction& moved, const Order& order) {
+  const Kernel& kernel = moved.kernel();
   const auto refuse = [&] {
     fail_at({file.name}, "the order is not one of the instructions of ", quoted(kernel.name));
   };
   const bool calls = makes_calls(function);
   const int end_line = document.first_line + static_cast<int>(document.lines.size());
 
-  std::vector<std::vector<const Statement*>> orders(function.blocks.size());
-  for (const std::vector<InstId>& list : order) {
-    std::optional<size_t> index;
+  std::vector<std::optional<std::vector<const Statement*>>> orders(function.blocks.size());
+  std::vector<size_t> listed(function.blocks.size());  // Of each block's own, wherever they went.
+  absl::flat_hash_set<const Statement*> seen;
+  for (const BlockId block : order.ids()) {
     int last_line = 0;
-    for (const InstId id : list) {
+    for (const InstId id : order[block]) {
       const Instruction& inst = kernel[id];
       if (inst.line == 0) continue;
       if (inst.effect() == Effect::Terminator &&
           (!is_call(inst.spelling) || is_return(inst.spelling)))
         continue;
       const int previous = std::exchange(last_line, inst.line);
-      if (inst.line == previous) continue;  // A further step of inline assembly.
+      // A further step of inline assembly.
+      if (inst.line == previous && inst.bundled_with_pred) continue;
       if (calls && (inst.line < document.first_line || inst.line >= end_line)) {
         if (inst.line < previous)
           fail_at({file.name, inst.line}, "a called function must keep its order");
         continue;
       }
-      const auto found = by_line.extract(inst.line);
-      if (found.empty() || found.mapped().second->opcode != inst.spelling) refuse();
-      if (index && found.mapped().first != *index) refuse();
-      index = found.mapped().first;
-      orders[*index].push_back(found.mapped().second);
+      const auto [home, statement] = moved.statement_of(id);
+      const std::optional<size_t> index = moved.block_of(block);
+      if (statement == nullptr || statement->opcode != inst.spelling || !index ||
+          !seen.insert(statement).second || (home != *index && !moved.has_moved(id)))
+        refuse();
+      listed[home] += !moved.is_copy(id);
+      for (const size_t reached : {home, *index}) {
+        if (!orders[reached]) orders[reached].emplace();
+      }
+      orders[*index]->push_back(statement);
     }
   }
   for (size_t index = 0; index < orders.size(); ++index) {
     const BasicBlock& block = function.blocks[index];
-    std::vector<const Statement*>& statements = orders[index];
-    if (statements.empty() || statements.size() == block.first_branch) continue;
+    if (!orders[index] || listed[index] == block.first_branch) continue;
     // The kernel lacks what follows a call that never returns.
-    if (statements.back() != &block.statements[statements.size() - 1] ||
+    std::vector<const Statement*>& statements = *orders[index];
+    if (statements.empty() || listed[index] == 0 ||
+        statements.back() != &block.statements[listed[index] - 1] ||
         !is_call(statements.back()->opcode))
       refuse();
-    while (statements.size() < block.first_branch)
-      statements.push_back(&block.statements[statements.size()]);
+    for (size_t i = listed[index]; i < block.first_branch; ++i)
+      statements.push_back(&block.statements[i]);
   }
   return orders;
 }
 
-void reorder(const File& file, const Document& document, const Kernel& kernel, const Order& order,
-             std::vector<std::string>& lines) {
+// What is written in place of each line of the file.
+using Lines = std::vector<std::vector<std::string>>;
+
+void reorder(const File& file, const ScheduledKernel& scheduled, Lines& lines) {
+  const Document& document = file.function(scheduled.kernel->name);
   Function function = parse_function(file, document);
   std::vector<LaneMap> live_out = compute_lane_liveness(function);
-  const auto orders = statement_orders(file, document, function, kernel, order);
+  // Comments stay with the instruction above them.
+  for (BasicBlock& block : function.blocks) {
+    for (size_t i = 1; i < block.statements.size(); ++i)
+      block.statements[i - 1].last_line = block.statements[i].line - 1;
+  }
+  const MovedFunction moved(document, function, *scheduled.kernel, scheduled.moves);
+  moved.update(live_out);
+  const auto orders = statement_orders(file, document, function, moved, *scheduled.order);
   for (size_t index = 0; index < orders.size(); ++index) {
-    if (std::ranges::is_sorted(orders[index])) continue;
+    // A move can change what is live in blocks that it only passes.
+    if (!orders[index] || (scheduled.moves.empty() && std::ranges::is_sorted(*orders[index])))
+      continue;
     const BasicBlock& block = function.blocks[index];
-    std::ranges::move(BlockWriter(file, std::move(live_out[index]))
-                          .write(block, with_clauses_cleared(orders[index])),
-                      lines.begin() + block.statements[0].line - 1);
+    const auto first = lines.begin() + block.statements[0].line - 1;
+    std::fill(first, lines.begin() + block.statements[block.first_branch - 1].last_line,
+              std::vector<std::string>());
+    *first = BlockWriter(file, moved, std::move(live_out[index]))
+                 .write(block, with_clauses_cleared(*orders[index]));
   }
 }
 
 std::string write_file(string_view text, string_view name,
                        absl::Span<const ScheduledKernel> kernels) {
   const File file(text, name);
-  std::vector<std::string> lines(file.lines.begin(), file.lines.end());
-  for (const auto [kernel, order] : kernels) {
-    reorder(file, file.function(kernel->name), *kernel, *order, lines);
-  }
+  Lines lines;
+  for (const string_view line : file.lines) lines.push_back({std::string(line)});
+  for (const ScheduledKernel& scheduled : kernels) reorder(file, scheduled, lines);
   for (const Document& document : file.functions) {
     for (size_t i = 0; i < document.lines.size(); ++i)
-      fix_for_llc(lines[document.first_line - 1 + i]);
+      std::ranges::for_each(lines[document.first_line - 1 + i], fix_for_llc);
   }
-  return absl::StrJoin(lines, "\n");
+  std::string written;
+  for (const std::vector<std::string>& group : lines) {
+    for (const std::string& line : group) absl::StrAppend(&written, line, "\n");
+  }
+  written.pop_back();  // The file's last line is what follows its last line end.
+  return written;
 }
 
 }  // namespace
