@@ -22,29 +22,26 @@ bool is_allocators_copy(const ExplainedRun& run, const Kernel& code, InstId id) 
 }
 
 // No wave's path depends on the program, so the result has the right timing and wrong values.
-void drop_copies(const ExplainedRun& run, Program& program) {
+// What a dropped instruction waited for, the next one does. In-order counters count instructions,
+// so one that raises those leaves a nop.
+template <typename Predicate>
+void drop_if(Program& program, const Predicate& is_dropped) {
   for (Block& block : program.code.blocks) {
     std::vector<InstId> kept;
     CounterMask awaited = 0;
     for (const InstId id : block.instructions) {
       Control& control = program.control[id];
       control.wait_mask |= std::exchange(awaited, 0);
-      const bool only_waits = control.write_counter < 0 && control.read_counter < 0 &&
-                              control.read_wait_mask == 0 && id != block.instructions.back();
-      if (only_waits && is_allocators_copy(run, program.code, id)) {
-        awaited = control.wait_mask;
-      } else {
-        kept.push_back(id);
+      if (is_dropped(id)) {
+        if (control.raise_mask == 0 && id != block.instructions.back()) {
+          awaited = control.wait_mask;
+          continue;
+        }
+        program.code[id] = {.opcode = Opcode::Nop};
       }
+      kept.push_back(id);
     }
     block.instructions = std::move(kept);
-  }
-}
-
-// A vendor's spill code is part of the kernel. Nops take its place, since the waits count it.
-void drop_spill_code(Program& program) {
-  for (Instruction& inst : program.code.instructions) {
-    if (spilled_words(program.code, inst) > 0) inst = {.opcode = Opcode::Nop};
   }
 }
 
@@ -84,8 +81,13 @@ Program Experimenter::compile(const Schedule* other, const Conditions& condition
   } else {
     program = run_.program();
   }
-  if (!conditions.spills && profiled.allocated != nullptr) drop_spill_code(program);
-  if (!conditions.copies) drop_copies(run_, program);
+  // A vendor's spill code is part of the kernel, so no larger file removes it.
+  const bool drops_spills = !conditions.spills && profiled.allocated != nullptr;
+  const Kernel& code = program.code;
+  drop_if(program, [&](InstId id) {
+    return (drops_spills && spilled_words(code, code[id]) > 0) ||
+           (!conditions.copies && is_allocators_copy(run_, code, id));
+  });
   return program;
 }
 

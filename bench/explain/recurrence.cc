@@ -40,6 +40,10 @@ class ChainFinder {
         } else {
           for (const Operand& source : inst.sources) depend(*step, source);
           depend(*step, inst.guard);
+          // An asynchronous product is tied to its accumulator, and so is the wait for it.
+          if (inst.opcode == Opcode::AsyncMma || inst.opcode == Opcode::AsyncWait) {
+            for (const Operand& old : inst.tied) depend(*step, old);
+          }
         }
         ++step;
       }
@@ -83,9 +87,9 @@ class ChainFinder {
   int latency(const Instruction& producer, const Instruction& consumer, ValueId value) const {
     const Timing& timing = target_.timing(kernel_, producer);
     const TimingClass kind = timing_class(kernel_, producer);
-    // The allocator may do without a copy.
+    // The allocator may do without a copy, and a wait computes nothing.
     if (kind == TimingClass::Free || producer.opcode == Opcode::Mov ||
-        producer.opcode == Opcode::Copy) {
+        producer.opcode == Opcode::Copy || producer.opcode == Opcode::AsyncWait) {
       return 0;
     }
     // Products on one accumulator follow each other at the rate of their unit. A phi hides whether

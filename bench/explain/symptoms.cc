@@ -50,6 +50,7 @@ const ResourceUse* burdened_resource(const Simulation& slower, const Simulation&
   double most = double(slower.cycles - faster.cycles) / 2;
   for (const ResourceUse& use : slower.uses) {
     const double extra = busy_cycles(slower, use.name) - busy_cycles(faster, use.name);
+    if (std::ranges::count(faster.uses, use.name, &ResourceUse::name) == 0) continue;
     if (use.is_queue || extra < most || 2 * use.cycles < double(slower.cycles)) continue;
     most = extra;
     burdened = &use;
@@ -154,8 +155,9 @@ Difference::Part find_symptom(const Both<const ExplainedRun*>& runs, const Place
   const Target& target = *runs[side]->profiled().target;
   const char* const who = side == 1 ? "B " : "A ";
   if (const ResourceUse* use = burdened_resource(slower, faster)) {
-    const std::string hits =
-        hit_rates_text(target, results[0], results[1], unlike_caches(slower, faster));
+    const bool same_caches = target.architecture == runs[1 - side]->profiled().target->architecture;
+    const std::string hits = hit_rates_text(target, results[0], results[1],
+                                            same_caches ? unlike_caches(slower, faster) : 0);
     return {.cause = {"resource", StrCat(who, "keeps the ", use->name, " busy for longer")},
             .evidence = StrCat(use->name, " busy: ",
                                rounded_pair(busy_cycles(results[0], use->name),

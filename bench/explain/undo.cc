@@ -61,12 +61,14 @@ class MoveTester {
     if ((blender_.moves().empty() && !far) || !outcome({})) return std::nullopt;
     MoveSets batches = make_batches();
     const double of_all = gain(batches);
+    // Where the other order is no better as a whole, single moves that gain are beside the point.
+    const bool order_matters = of_all >= kWorthReporting * total_ || !outcome(batches);
     std::map<MoveSet, double> alone;
-    for (const MoveSet& batch : batches) alone[batch] = gain({batch});
+    for (const MoveSet& batch : batches) alone[batch] = order_matters ? gain({batch}) : 0;
     std::ranges::stable_sort(batches, std::greater(), [&](const MoveSet& it) { return alone[it]; });
 
     const double goal = kMostOfIt * std::min(of_all > 0 ? of_all : total_, total_);
-    MoveSets chosen = add_up(batches, goal);
+    MoveSets chosen = order_matters ? add_up(batches, goal) : MoveSets();
     // Some moves gain nothing until others are undone too, as when they free registers for a wave.
     if (gain(chosen) < goal * kMostOfIt && of_all >= kWorthReporting * total_) {
       const MoveSets needed = take_away(batches, goal);
@@ -155,6 +157,7 @@ class MoveTester {
     std::map<decltype(kind_of(0)), MoveSet> alike;
     for (size_t i = 0; i < blender_.moves().size(); ++i) alike[kind_of(i)].push_back(i);
     MoveSets batches;
+    batches.reserve(alike.size());
     for (auto& [key, batch] : alike) batches.push_back(std::move(batch));
     // Those that run most and have the longest latencies are kept apart. The rest make one batch.
     std::ranges::stable_sort(batches, std::greater(), [&](const MoveSet& batch) {

@@ -90,6 +90,9 @@ std::string gap_table(LoopRuns runs) {
       {"of the gap", "in all",
        StrCat("the gap: ", in_each(runs, [](const LoopFacts& it) { return amount_text(it.gap()); }),
               " cycles ", when)}};
+  double least = 0.5;
+  for (const LoopFacts* loop : runs)
+    least = std::max(least, loop != nullptr ? kSlightShare * loop->gap() : 0);
   for (const Wait* wait : largest(runs, &LoopFacts::waits, key, std::mem_fn(&Wait::gap))) {
     const auto figure = [&](double Wait::* member) {
       return in_each(runs, [&](const LoopFacts& loop) {
@@ -97,7 +100,7 @@ std::string gap_table(LoopRuns runs) {
         return amount_text(found != loop.waits.end() ? (*found).*member : 0);
       });
     };
-    if (wait->gap > 0)
+    if (wait->gap >= least)
       rows.push_back({figure(&Wait::gap), figure(&Wait::cycles), wait_text(*wait)});
   }
   return rows.size() > 1 ? table_text(std::move(rows), {true, true, false}) : "";

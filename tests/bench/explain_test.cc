@@ -146,6 +146,30 @@ TEST_F(Explain, TellsOtherCodeFromAnotherOrder) {
   EXPECT_EQ(find(both, "kind", "order")["value"], gap(both) - gap(only_code));
 }
 
+// Two builds of finished code, one of which stores its sum after every step and reloads it.
+TEST_F(Explain, RemovesAVendorsSpillCodeWithItsIssuesAndWaits) {
+  const auto build = [](bool spills) {
+    const std::string step =
+        spills ? R"(store 0, %v.s# [store private object=spills] control stall=4 read=1
+                    %v.back#:r2 = load 0 [load private object=spills] control stall=4 write=0 wait=1
+                    %v.s^:r2 = fadd %v.back#, 1 control stall=4 wait=0
+                    )"
+               : "%v.s^:r2 = fadd %v.s#, 1 control stall=4\n";
+    return StrCat(R"(kernel k
+        architecture sm_86
+        finished 8
+        private 4
+        object spills private size=4
+      entry:
+        %v.s0:r2 = mov 0 control stall=4
+        )",
+                  steps(0, 20, step), "exit control stall=1\nend\n");
+  };
+  const Json rows = facts({build(false), build(true)}, {"--grid=1", "--block=32"});
+  EXPECT_EQ(find(rows, "part")["name"], "spills");
+  EXPECT_NEAR(find(rows, "part")["value"].get<double>() / double(gap(rows)), 1, 0.02);
+}
+
 TEST_F(Explain, GivesNoReasonForATie) {
   const std::string sums = steps(0, 8, kSum) + kResult;
   const Strings kernels = {kernel(steps(0, 8, kLoad) + sums),
