@@ -268,6 +268,30 @@ TEST_F(CubinWriting, LoadsWaitForAnAcquireFromSharedMemory) {
   }
 }
 
+TEST_F(CubinWriting, AccessesToSharedMemoryMayBeVolatileAndKeepTheirOrder) {
+  compile("sm_86", "volatile_shared.cu");
+  const auto order = [](const std::string& cubin, std::initializer_list<string_view> mnemonics) {
+    const Disassembled kernel(cubin, "k");
+    std::vector<std::string> found;
+    for (const sass::Line& line : kernel.code()) {
+      if (std::ranges::count(mnemonics, line.mnemonic) > 0) found.emplace_back(line.operands);
+    }
+    return found;
+  };
+  ASSERT_EQ(order(cubin_, {"LDS", "STS"}).size(), 6);
+  std::set<std::vector<std::string>> matrix_orders;
+  std::set<std::vector<uint32_t>> places;
+  for (int seed = 1; seed <= 6; ++seed) {
+    const std::string written =
+        write(cubin_, "new.cubin", {absl::StrCat("--scheduler=random:seed=", seed)});
+    EXPECT_EQ(order(written, {"LDS", "STS"}), order(cubin_, {"LDS", "STS"})) << seed;
+    matrix_orders.insert(order(written, {"LDSM.16.M88"}));
+    places.insert(Disassembled(written, "k").addresses_of("LDS"));
+  }
+  EXPECT_GT(matrix_orders.size(), 1);
+  EXPECT_GT(places.size(), 1);
+}
+
 // The fetch names only the first of the two registers.
 TEST_F(CubinWriting, TheSecondWordOfAHandleIsPinned) {
   compile("sm_90");

@@ -106,7 +106,7 @@ Step make_step(const Kernel& code, const Instruction& inst, const Line& line) {
   if (step.role == Role::Opaque) step.may_read = step.may_write.set();
   if (inst.opcode == Opcode::Wait || inst.opcode == Opcode::AsyncWait)
     step.listed_waits = inst.control.value_or(Control()).wait_mask & ~step.control.wait_mask;
-  step.pinned = line.pinned || hidden.any() || inst.sched_barrier_mask != 0 ||
+  step.pinned = line.pinned || hidden.any() || (inst.sched_barrier_mask & ~kVolatileMask) != 0 ||
                 step.role == Role::Transfer || step.role == Role::Opaque ||
                 (step.role == Role::Special && !is_passable(line));
   return step;

@@ -22,6 +22,10 @@ using RegisterSet = std::bitset<384>;
 size_t register_bit(RegFile file, size_t unit);
 const RegisterSet& registers_of(RegFile file);
 
+// An access to shared memory that may be volatile keeps its place among the others by this
+// sched_barrier_mask, which does not pin it.
+inline constexpr ClassSet kVolatileMask = class_bit(TimingClass::Shared);
+
 // How much we know of what an instruction depends on.
 enum class Role : uint8_t {
   Arithmetic,  // Nothing but its registers.

@@ -24,6 +24,12 @@ namespace {
 // The flag for a sparse product's metadata is not among the control bits, but in the first word.
 constexpr uint64_t kMetadataReuse = uint64_t{1} << 50;
 
+// Nothing in an LDS or an STS says whether it is. LDSM, STSM and LDGSTS never are.
+bool may_be_volatile(const Instruction& inst) {
+  return (inst.opcode == Opcode::Load || inst.opcode == Opcode::Store) &&
+         inst.accesses[0].space == Space::Shared && inst.accesses[0].lanes == 0;
+}
+
 // A parsed text, which must stay in its place.
 struct ParsedText {
   ParsedText(string_view given, string_view file)
@@ -154,6 +160,7 @@ class SassWriter : public CodeWriter {
   void pin(Kernel& allocated) const override {
     const Draft draft = draft_of(locate(allocated), allocated);
     for (const InstId id : draft.steps.ids()) {
+      if (may_be_volatile(allocated[id])) allocated[id].sched_barrier_mask |= kVolatileMask;
       if (!draft.steps[id].pinned || draft.steps[id].role == Role::Transfer) continue;
       allocated[id].sched_barrier_mask |= kAllClasses & ~class_bit(TimingClass::Free);
     }
