@@ -80,7 +80,14 @@ Doubt sample_doubt(const Survey& survey, const ChipJob& job, const ChipRun& run,
                          kRefetchedTraffic * (traffic.refetched + traffic.fragile) +
                          kCrowdedTraffic * traffic.crowded) /
                         requests;
-  return {cycles * (kLeastDoubt + std::hypot(by_cores * ragged, unsaturated * uneven, volume)),
+  // DRAM's time for the lines that crowded sets only just kept, as far as it has none to spare.
+  const double dram = figures.uses.back().cycles / cycles;
+  const double thrashing =
+      std::max(dram * (1 + traffic.endangered_bytes / std::max(traffic.dram_bytes, 1.0)) -
+                   std::max(dram, 1 - exposed),
+               0.0);
+  return {cycles * (kLeastDoubt +
+                    std::hypot(by_cores * ragged, unsaturated * uneven, volume + thrashing)),
           cycles * latency};
 }
 

@@ -18,6 +18,32 @@ constexpr uint64_t kCrowdingRounds = 5;
 // An even spread comes out so many standard deviations from even only by rare chance.
 constexpr double kSignificant = 4;
 
+// Compares the address of a use in one group with its addresses in others of the same round.
+uint64_t find_fixed_bits(const WorkingSets& sets, absl::Span<const uint32_t> streams, uint64_t span,
+                         uint64_t window) {
+  Random random(1);
+  uint64_t varying = 0;
+  bool compared = false;
+  for (int draw = 0; draw < kCrowdingDraws; ++draw) {
+    const uint64_t first = random.below(window - span + 1);
+    const uint64_t group = first + random.below(span);
+    const size_t kind = sets.traced_kind_of(group);
+    const uint32_t stream = streams[random.below(streams.size())];
+    const std::vector<FirstUse>& uses = sets.uses(kind, stream);
+    const std::optional<int64_t> own = sets.shift(kind, stream, group);
+    const std::optional<int64_t> other = sets.shift(kind, stream, first + random.below(span));
+    if (uses.empty() || !own || !other) continue;
+    const uint64_t unit = uses[random.below(uses.size())].unit;
+    const auto address = [&](int64_t shift) {
+      const uint64_t flat = (unit + shift) << sets.unit_shift();
+      return is_tiled(*sets.streams()[stream].access) ? retiled(flat, sets.unit_shift()) : flat;
+    };
+    varying |= address(*own) ^ address(*other);
+    compared = true;
+  }
+  return compared ? ~varying : 0;
+}
+
 }  // namespace
 
 Crowding find_crowding(const Memory& memory, const WorkingSets& sets,
@@ -65,6 +91,8 @@ Crowding find_crowding(const Memory& memory, const WorkingSets& sets,
 
   Crowding found;
   if (pairs == 0) return found;
+  if (!l2.hashed || !memory.hashed_channels)
+    found.fixed_bits = find_fixed_bits(sets, streams, span, window);
   const double deviation = std::sqrt(double(l2.slices) * squares) / drawn;
   const double channels = busiest * l2.slices / drawn;
   if (channels > 1 + kSignificant * deviation) found.channels = channels;

@@ -9,8 +9,9 @@ namespace bench_sched {
 
 // Each is 1 for an even spread.
 struct Crowding {
-  double channels = 1;  // The busiest channel's load over the mean channel's.
-  double sets = 1;      // All sets over those that it uses.
+  double channels = 1;      // The busiest channel's load over the mean channel's.
+  double sets = 1;          // All sets over those that it uses.
+  uint64_t fixed_bits = 0;  // As in Sharing.
 };
 
 // Among `round` consecutive groups of the first `window`. `streams` are those of one object.

@@ -119,6 +119,7 @@ class LevelFilter {
     const std::vector<float> kept = times_kept(level, capacity);
     struct Held {
       float used = -1;
+      float kept = 0;  // A load and a store of one line may count as different objects.
       const TimedUse* fetcher = nullptr;
       uint8_t valid = 0;
       uint8_t dirty = 0;
@@ -130,8 +131,9 @@ class LevelFilter {
       if (use.wanted == 0) use.present = std::max(use.present, use.fetcher->present);
       if (!reaches(use, level)) continue;
       Held& held = parts[use.core % level.parts];
-      if (held.used < 0 || use.time - held.used > kept[use.entry]) held = {};
+      if (held.used < 0 || use.time - held.used > held.kept) held = {};
       held.used = use.time;
+      held.kept = kept[use.entry];
       if ((use.wanted & ~held.valid) != 0) held.fetcher = &use;
       use.fetcher = held.fetcher;
       const uint8_t had = use.writes ? held.dirty : held.valid;
@@ -356,6 +358,7 @@ SharingTable ReuseModel::find_sharing(int resident) const {
   for (size_t i = 0; i < table.size(); ++i) {
     const SharingCounts& sum = counts[i].firsts > 0 ? counts[i] : counts[i ^ 1];
     table[i].crowding = static_cast<float>(crowding[i].channels);
+    table[i].fixed_bits = crowding[i].fixed_bits;
     if (sum.firsts == 0) continue;
     table[i].compulsory = static_cast<float>(sum.compulsory / sum.firsts);
     table[i].fragile = static_cast<float>(sum.fragile / sum.firsts);

@@ -19,6 +19,10 @@ constexpr double kLoadWindow = 4;  // DRAM's load is a mean over about so many o
 // A sample's cache has room for so many times its share, since shared lines count for less.
 constexpr double kSampleRoom = 16;
 
+// Without a hash, a set's load comes and goes, and the sample sees too few requests to follow that.
+// A line is then in danger after this share of its time.
+constexpr double kEndangeredAge = 0.25;
+
 // The other groups are so far ahead of their neighbours that those fetch nothing for them.
 constexpr float kInStepWithNeighbours = 0.8F;
 
@@ -80,13 +84,13 @@ int64_t SharedCaches::access(const Requester& who, int64_t time, uint64_t tag, u
 
 // A sample has two servers: one with the mean channel's load, and one with the busiest channel's.
 int64_t SharedCaches::serve(absl::Span<Server> servers, int channels, const Requester& who,
-                            uint64_t tag, double cycles, bool is_needed) const {
+                            uint64_t tag, double cycles, float crowding, bool is_needed) const {
   if (servers.size() == 1) return servers[0].serve(who.issued, cycles, is_needed);
   if (!sampled_) {
     return servers[memory_.channel_of(tag * memory_.line_bytes, channels)].serve(
         who.issued, cycles * channels, is_needed);
   }
-  const float crowding = std::min(who.sharing->crowding, float(channels));
+  crowding = std::min(crowding, float(channels));
   const int64_t mean = servers[0].serve(who.issued, cycles, is_needed);
   const int64_t busiest = servers[1].serve(who.issued, cycles * crowding, false);
   return busiest > mean && draw(tag + who.view) * float(channels) < crowding ? busiest : mean;
@@ -97,9 +101,18 @@ int64_t SharedCaches::pass_port(Level& level, const Requester& who, int64_t time
   const size_t each = level.ports.size() / level.parts.size();
   const auto ports = absl::MakeSpan(level.ports)
                          .subspan(sampled_ ? 0 : who.core % level.parts.size() * each, each);
-  return std::max(
-      time, serve(ports, level.params.slices, who, tag, sectors * level.sector_cycles, is_needed) -
-                level.params.latency);
+  const int slices = level.params.slices;
+  float crowding = who.sharing->crowding;
+  // That estimate counts each line once. The sample's own requests show which slices get the
+  // repeats, as at the edges of a stencil's tiles.
+  if (sampled_ && !memory_.hashed_channels && crowding == 1 && sectors > 0) {
+    crowding = static_cast<float>(level.slice_loads.add(
+        memory_.channel_of(tag * memory_.line_bytes, slices), slices,
+        choosing_bits(who.sharing->fixed_bits / memory_.interleave_bytes, slices), sectors));
+  }
+  const int64_t start =
+      serve(ports, slices, who, tag, sectors * level.sector_cycles, crowding, is_needed);
+  return std::max(time, start - level.params.latency);
 }
 
 Cache::Line& SharedCaches::find(size_t index, const Requester& who, uint64_t tag) {
@@ -107,10 +120,27 @@ Cache::Line& SharedCaches::find(size_t index, const Requester& who, uint64_t tag
   Cache::Line& line = level.parts[who.core % level.parts.size()].find(tag ^ who.view);
   if (line.sectors == 0) line.ready = 0;  // A miss waits in a queue, and not for its way.
   if (!sampled_) return line;
+  const CacheLevel& params = level.params;
   const auto now = static_cast<uint32_t>(static_cast<uint64_t>(level.allocated));
-  if (int64_t{now - line.used} * memory_.line_bytes > level.params.bytes) line = {line.tag};
+  const int64_t age = int64_t{now - line.used} * memory_.line_bytes;
+  if (age > params.bytes) line = {line.tag};
+  const double lines = who.weight * who.sharing->fetched[index];
+  if (!params.hashed) {
+    const int64_t sets = params.bytes / params.parts / memory_.line_bytes / params.ways;
+    const uint64_t mask =
+        choosing_bits(who.sharing->fixed_bits / memory_.line_bytes, std::max<int64_t>(sets, 1));
+    const auto capacity = double(params.bytes);
+    const double spent =
+        line.sectors != 0 ? double(age) * level.set_loads.skew(tag, mask, lines) / capacity : 0;
+    if (spent > 1) {
+      line = {line.tag};
+    } else if (spent > kEndangeredAge) {
+      traffic_.endangered_bytes += lines * count_sectors(line.sectors) * memory_.sector_bytes;
+    }
+    if (line.sectors == 0) level.set_loads.add(tag, mask, lines);
+  }
   line.used = now;
-  if (line.sectors == 0) level.allocated += who.weight * who.sharing->fetched[index];
+  if (line.sectors == 0) level.allocated += lines;
   return line;
 }
 
@@ -185,7 +215,7 @@ int64_t SharedCaches::to_dram(const Requester& who, int64_t time, uint64_t tag, 
   unpaired_ += writes ? -count : count;
   const double cycles = (count + paired * memory_.dram.turnaround) * dram_cycles_;
   const int64_t start = serve(absl::MakeSpan(channels_), memory_.l2().slices * memory_.l2().parts,
-                              who, tag, cycles, false);
+                              who, tag, cycles, who.sharing->crowding, false);
   return std::max(time + dram_queue(who.issued, cycles, writes), start - memory_.dram.latency);
 }
 

@@ -16,6 +16,7 @@
 #include "sim/memory/neighbours.h"
 #include "sim/memory/server.h"
 #include "sim/memory/sharing.h"
+#include "sim/memory/skew.h"
 #include "sim/memory/traffic.h"
 
 namespace bench_sched {
@@ -68,6 +69,8 @@ class SharedCaches {
     std::vector<Server> ports;
     // A sample's line is evicted once the chip has allocated a cache's worth of lines after it.
     double allocated = 0;
+    SetLoads set_loads;  // A crowded set evicts it that much sooner.
+    SliceLoads slice_loads;
   };
 
   // `weight` is the number of the chip's requests that reach this level.
@@ -83,8 +86,9 @@ class SharedCaches {
 
   Cache::Line& find(size_t index, const Requester& who, uint64_t tag);
   // Returns when the request starts. `cycles` is its time if all `channels` worked on it together.
+  // In a sample, the busiest has `crowding` times the mean load.
   int64_t serve(absl::Span<Server> servers, int channels, const Requester& who, uint64_t tag,
-                double cycles, bool is_needed) const;
+                double cycles, float crowding, bool is_needed) const;
   int64_t dram_queue(int64_t time, double cycles, bool writes);
   uint32_t whole_granules(uint32_t sectors) const;
 

@@ -23,6 +23,9 @@ struct Sharing {
   float compulsory = 1;  // The share that no group has used before.
   float fragile = 0;     // The share that may hit or miss, as the groups drift or gather.
   float crowding = 1;    // The busiest channel's load over the mean channel's.
+  // The bits of an address that are the same in the like requests of all resident groups. Where no
+  // hash mixes them up, they tell the sets and the channels that the absent cores use.
+  uint64_t fixed_bits = 0;
   // The steps, in units, from a group's addresses to those of each neighbour that it overlaps.
   absl::InlinedVector<int64_t, 4> neighbours;
   bool tiled = false;  // They are steps between untiled() addresses.

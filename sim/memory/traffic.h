@@ -31,6 +31,7 @@ struct Traffic {
   double refetched = 0;
   double fragile = 0;
   double crowded = 0;
+  double endangered_bytes = 0;  // Of a sample's hits on lines that a crowded set nearly evicted.
 
   void add(const Traffic& other, double times = 1) {
     const auto add_reads = [&](CacheReads& to, const CacheReads& from) {
@@ -45,6 +46,7 @@ struct Traffic {
     refetched += times * other.refetched;
     fragile += times * other.fragile;
     crowded += times * other.crowded;
+    endangered_bytes += times * other.endangered_bytes;
   }
 };
 

@@ -8,6 +8,10 @@
 namespace bench_sched {
 namespace {
 
+constexpr uint64_t kImageBytes = uint64_t{1} << 36;  // All that texel_index() can reach.
+// An odd pitch keeps the rows of a tile from meeting in one channel, as the tiling does.
+constexpr uint64_t kPitch = (1 << 15) + 1031;
+
 constexpr uint32_t kWord = 4;
 
 // Whether every lane wants the same address as the lane `distance` away.
@@ -180,12 +184,15 @@ uint64_t texel_index(uint32_t x, uint32_t y, uint32_t layer) {
 }
 
 uint64_t untiled(uint64_t address, int unit_shift) {
-  constexpr uint64_t kImageBytes = uint64_t{1} << 36;  // All that texel_index() can reach.
   const uint64_t unit = address % kImageBytes >> unit_shift;
-  // An odd pitch keeps the rows of a tile from meeting in one channel, as the tiling does.
-  constexpr uint64_t kPitch = (1 << 15) + 1031;
   return address - address % kImageBytes +
          ((even_bits(unit >> 1) * kPitch + even_bits(unit)) << unit_shift);
+}
+
+uint64_t retiled(uint64_t address, int unit_shift) {
+  const uint64_t unit = address % kImageBytes >> unit_shift;
+  return address - address % kImageBytes +
+         ((spread_bits(unit % kPitch) | spread_bits(unit / kPitch) << 1) << unit_shift);
 }
 
 }  // namespace bench_sched

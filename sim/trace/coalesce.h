@@ -92,6 +92,7 @@ uint64_t texel_index(uint32_t x, uint32_t y, uint32_t layer);
 // Maps an address in an image to one in which a move by so many texels is always the same number of
 // bytes. `unit_shift` is the logarithm of the smallest step.
 uint64_t untiled(uint64_t address, int unit_shift);
+uint64_t retiled(uint64_t address, int unit_shift);  // Its inverse.
 
 // The next texel along x, that along y, and that along both.
 inline std::array<uint64_t, 3> texels_beside(uint64_t index) {

@@ -273,6 +273,60 @@ TEST(LaunchSample, KeepsLoopsWholeIfTheGroupComesBackToItsLines) {
   EXPECT_FALSE(is_abridged("0"));
 }
 
+// The sample's cycles over the whole chip's, where the low bits of an address choose its set and
+// its channel. `body` has a thread's number in the grid in %v.n, and in its group in %v.t.
+double ratio_without_hashes(string_view body, uint32_t groups) {
+  const Prepared prepared(absl::StrCat(R"(object a global
+    param pa pointer object=a
+    entry: %v.g = read_special group.x
+      %v.t = read_special thread.x
+      %v.n = imad %v.g, 32, %v.t
+    )",
+                                       body, "exit"),
+                          {.grid = Dim3{groups}},
+                          small_chip({{"memory.l2.hashed", "false"},
+                                      {"memory.hashed_channels", "false"},
+                                      {"memory.l2.kib", "256"},
+                                      {"memory.l2.slices", "8"},
+                                      {"memory.l2.gb_per_s", "100"},
+                                      {"memory.dram.gb_per_s", "40"}}));
+  return ratio_of(with_fidelity(prepared, {.cores = 1}), on_whole_chip(prepared));
+}
+
+TEST(LaunchSample, LosesTheLinesOfCrowdedSetsBeforeItComesBackToThem) {
+  // Each thread walks along a row. The rows would all fit, but they meet in a quarter of the sets.
+  EXPECT_NEAR(
+      ratio_without_hashes("{%v.a, %v.b} = imad_wide.u32 %v.n, 512, c[0][0]\n" +
+                               repeated(8,
+                                        "%v# = load {%v.a, %v.b} [load global object=a bypass_l1]\n"
+                                        "%v.x# = fadd %v#, 1f\nfence"),
+                           96),
+      1, 0.2);
+}
+
+TEST(LaunchSample, LosesCrowdedLinesThatAreStoredAsAnotherObject) {
+  // Every 64th group has the same lines, which lie in one set.
+  EXPECT_NEAR(ratio_without_hashes(R"(%v.i = and %v.n, 2047
+    {%v.a, %v.b} = imad_wide.u32 %v.i, 16384, c[0][0]
+    %v.x = load {%v.a, %v.b} [load global object=a]
+    store {%v.a, %v.b}, %v.x [store global]
+  )",
+                                   384),
+              1, 0.2);
+}
+
+TEST(LaunchSample, WaitsForAChannelThatEveryGroupUsesMore) {
+  // A group's lines cover all channels alike, but it asks for the first ones again.
+  EXPECT_NEAR(ratio_without_hashes(
+                  "%v.i = and %v.n, 127\n{%v.a, %v.b} = imad_wide.u32 %v.i, 64, c[0][0]\n"
+                  "%v.j = and %v.n, 99\n{%v.c, %v.d} = imad_wide.u32 %v.j, 64, c[0][0]\n" +
+                      repeated(8,
+                               "%v# = load {%v.a, %v.b} [load global object=a bypass_l1]\n"
+                               "%v.x# = load {%v.c, %v.d} [load global object=a bypass_l1]"),
+                  960),
+              1, 0.15);
+}
+
 TEST(LaunchError, ComesFromTheSpreadOfLatencies) {
   const Prepared varied(two_panels(kSquareTiles), {}, small_chip());
   const Prepared steady(two_panels(kSquareTiles), {}, small_chip({{"memory.latency_spread", "0"}}));
