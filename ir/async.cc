@@ -73,9 +73,9 @@ Instruction product_wait(uint64_t open_batches) {
           .sched_barrier_mask = kAllButScalar};
 }
 
-void note_ignored_prefetch(Kernel& kernel) {
-  constexpr char kNote[] = "bulk_prefetch=ignored";
-  if (std::ranges::count(kernel.assumed, kNote) == 0) kernel.assumed.emplace_back(kNote);
+void note_ignored(Kernel& kernel, string_view feature) {
+  const std::string note = std::string(feature) + "=ignored";
+  if (std::ranges::count(kernel.assumed, note) == 0) kernel.assumed.push_back(note);
 }
 
 bool has_barrier(const Kernel& kernel, BarrierScope scope) {
@@ -91,7 +91,7 @@ bool copies_tensors(const Kernel& kernel) {
 bool waves_cooperate(const Kernel& kernel) {
   return std::ranges::any_of(kernel.instructions, [](const Instruction& inst) {
     return uses_mbarrier(inst.opcode) || inst.opcode == Opcode::BulkCopy ||
-           inst.scope != BarrierScope::Group;
+           inst.opcode == Opcode::SetRegisters || inst.scope != BarrierScope::Group;
   });
 }
 

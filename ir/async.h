@@ -65,11 +65,12 @@ inline constexpr int kAddress = 0;
 inline constexpr int kFormat = 8;    // The dimensions less 1 from bit 4, and the type from bit 7.
 inline constexpr int kStrides = 12;  // A word each, in units of 16 bytes, from dimension 1 on.
 inline constexpr int kSizes = 32;    // A word each, less 1.
+inline constexpr int kSteps = 52;    // The element strides: 3 bits each, less 1.
 inline constexpr int kBox = 55;      // A byte each, less 1.
 }  // namespace map_layout
 
-// Says in the kernel's rows that the model does nothing for a bulk prefetch.
-void note_ignored_prefetch(Kernel& kernel);
+// Says in the kernel's rows that the model does nothing for a feature, such as "bulk_prefetch".
+void note_ignored(Kernel& kernel, string_view feature);
 
 bool has_barrier(const Kernel& kernel, BarrierScope scope);
 bool copies_tensors(const Kernel& kernel);

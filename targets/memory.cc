@@ -129,6 +129,7 @@ Memory read_memory(SettingsReader& in, const Target& target) {
       std::min(memory.l1.bytes_per_cycle, in.real("memory.link_bytes_per_cycle", 1, 1e6, 1e6));
   memory.bulk_latency = in.integer("memory.bulk_latency", 0, kMaxLatency, 0);
   memory.cluster_latency = in.integer("memory.cluster_latency", 0, kMaxLatency, 0);
+  memory.remote_bulk_loads = in.flag("memory.remote_bulk_loads", true);
   memory.levels = read_levels(in, target);
   memory.dram = {in.integer("memory.dram.latency", 1, kMaxLatency),
                  per_cycle(in.real("memory.dram.gb_per_s", 0.01, 1e9), target),

@@ -84,6 +84,7 @@ struct Memory {
   double link_bytes_per_cycle = 0;  // Between one core and `levels`.
   int bulk_latency = 0;             // Until the copy engine starts on a copy. 0: the core has none.
   int cluster_latency = 0;          // One way, from a core to another of its cluster.
+  bool remote_bulk_loads = true;    // A bulk copy from global memory may go to other groups.
   std::vector<CacheLevel> levels;   // The caches beyond L1, nearest first.
   Dram dram;
   Tlb tlb;

@@ -79,15 +79,21 @@ int words_moved(const Kernel& kernel, const Instruction& inst) {
   return std::max(sent, returned);
 }
 
-// A wait that loads the phase only names the parity. A later instruction reads and compares it.
-bool only_names(const Kernel& kernel, const Instruction& consumer, ValueId value) {
-  const auto is_value = [&](const Operand& it) {
-    return it.values.size() == 1 && it.value() == value;
-  };
-  return consumer.opcode == Opcode::MBarrierWait && !consumer.results.empty() &&
-         consumer.results[0].is_values() &&
-         kernel[consumer.results[0].values[0]].file == RegFile::Vector &&
-         std::ranges::find_if(consumer.sources, is_value) == consumer.sources.end() - 1;
+// Whether the instruction has a source that it does not read as it issues. A wait that loads the
+// phase only names the parity, which a later instruction compares. A move to a uniform register
+// that adds to a predicate, as R2UR.OR does, reads that only when it writes it.
+bool is_read_later(const Kernel& kernel, const Instruction& consumer, ValueId value) {
+  if (consumer.opcode != Opcode::MBarrierWait && consumer.opcode != Opcode::ReadFirst) return false;
+  if (consumer.results.empty()) return false;
+  int reads = 0;
+  for (const Operand& source : consumer.sources) reads += std::ranges::count(source.values, value);
+  if (reads != 1 || consumer.sources.back() != Operand(value) ||
+      (consumer.guarded() && consumer.guard.value() == value)) {
+    return false;
+  }
+  return consumer.opcode == Opcode::ReadFirst
+             ? kernel[value].file == RegFile::Predicate
+             : kernel[consumer.results[0].value()].file == RegFile::Vector;
 }
 
 }  // namespace
@@ -182,7 +188,7 @@ int fixed_latency(const Target& target, const Kernel& kernel, const Instruction&
   const TimingClass from = timing_class(kernel, producer);
   const TimingClass to = timing_class(kernel, consumer);
   if (from == TimingClass::Free) return 0;
-  if (only_names(kernel, consumer, value)) return 1;
+  if (is_read_later(kernel, consumer, value)) return 1;
   if (producer.opcode == Opcode::SetRegisters) return 1;  // A counter guards its predicate.
   if (const int latency = uniform_shortcut(target, kernel, producer, value); latency > 0)
     return latency;

@@ -11,6 +11,7 @@
 #include "support/math.h"
 #include "support/text.h"
 #include "targets/memory.h"
+#include "targets/occupancy.h"
 
 namespace bench_sched::core {
 namespace {
@@ -32,6 +33,7 @@ bool has_arrived(Wave& wave, const SyncObject& object) {
 }
 
 void enlist(Wave& wave, SyncObject& object) {
+  if (std::ranges::count(wave.awaited, &object) > 0) return;
   object.waiters.push_back(&wave);
   wave.awaited.push_back(&object);
 }
@@ -50,6 +52,7 @@ void SyncObject::signal(int arrivals, int64_t more_bytes, const Pending& when, i
   for (Wave* wave : std::exchange(waiters, {})) {
     wave->awaited.erase(std::ranges::find(wave->awaited, this));
     wave->woken.include(opened);
+    if (wave->awaits_any) forget_waits(*wave);
     if (wave->awaited.empty()) wave->owner->wake(*wave, now);
   }
 }
@@ -64,10 +67,15 @@ Barriers::Barriers(const BoundSlice& bound, const DecodedProgram& program)
       program_(program),
       latency_(bound.target().timings[TimingClass::Barrier].latency),
       remote_latency_(bound.launch().cluster.count() > 1 ? bound.target().memory->cluster_latency
-                                                         : 0) {}
+                                                         : 0),
+      first_registers_(
+          round_up(pooled_registers(program.code, bound.target(),
+                                    static_cast<int64_t>(bound.launch().block.count())),
+                   bound.target().register_granule)) {}
 
 void Barriers::begin(Group& group) const {
   group.barriers.assign(program_.cooperates ? kNamedBarriers : 1, {});
+  group.spare_registers = 0;
   if (group.cluster == nullptr) return;
   group.cluster->barrier.exists = true;
   group.cluster->barrier.expected += group.running;
@@ -105,8 +113,34 @@ void Barriers::arrive(Wave& wave, const Instruction& inst, const BarrierEvent& e
   object.signal(again ? 0 : 1, 0, after(inst, now), now);
 }
 
+int Barriers::registers_lacking(const Wave& wave) const {
+  const auto wanted = static_cast<int>(program_.code[wave.waiting_at->inst].sources[0].bits);
+  return wanted - first_registers_ - wave.extra_registers;
+}
+
+void Barriers::trade_registers(Wave& wave, int64_t now) const {
+  Group& group = *wave.group;
+  enlist(wave, group.register_pool);
+  const auto is_served = [&](const Wave* it) {
+    return registers_lacking(*it) <= group.spare_registers;
+  };
+  // A wave that wakes may ask again.
+  for (std::vector<Wave*>& waiters = group.register_pool.waiters;;) {
+    const auto next = std::ranges::find_if(waiters, is_served);
+    if (next == waiters.end()) return;
+    Wave& served = **next;
+    const int gained = registers_lacking(served);
+    group.spare_registers -= gained;
+    served.extra_registers += gained;
+    forget_waits(served);
+    served.woken = {&served == &wave ? now : now + latency_, Stall::Barrier};
+    served.owner->wake(served, now);
+  }
+}
+
 void Barriers::wait(Wave& wave, const Instruction& inst, const BarrierEvent& event,
                     int64_t now) const {
+  if (inst.opcode == Opcode::SetRegisters) return trade_registers(wave, now);
   SyncObject& object = object_of(wave, inst, event);
   std::optional<uint64_t> phase;
   if (const auto last = last_arrival(wave, object); last != wave.arrivals.end()) {
@@ -160,6 +194,8 @@ void Barriers::signal(Wave& wave, Events events, Pending time, int64_t now) cons
 }
 
 void Barriers::poll(Wave& wave, Events events, int64_t now) const {
+  wave.awaits_any = !events.empty() && events[0].any;
+  std::optional<Pending> answer;
   for (const BarrierEvent& event : events) {
     SyncObject& object = wave.group->cluster->mbarriers[event.barrier];
     object.guessed |= event.guessed;
@@ -167,16 +203,26 @@ void Barriers::poll(Wave& wave, Events events, int64_t now) const {
     const bool names_open_phase =
         by_token ? last_arrival(wave, object) == wave.arrivals.end() || has_arrived(wave, object)
                  : uint64_t(event.count) == object.phase % 2;
-    if (!names_open_phase) {
-      wave.woken.include(object.opened);
-    } else if (by_token || object.opened.time - latency_ <= now) {
+    if (names_open_phase && (by_token || object.opened.time - latency_ <= now)) {
       enlist(wave, object);
+      continue;
     }
-    // Otherwise the last phase has yet to end, so the parity is still that of the one before it.
+    // While the last phase has yet to end, the parity is still that of the one before it.
+    const Pending ended = names_open_phase ? Pending() : object.opened;
+    if (!answer || (wave.awaits_any ? ended.time < answer->time : ended.time > answer->time))
+      answer = ended;
   }
+  if (!answer) return;
+  wave.woken.include(*answer);
+  if (wave.awaits_any) forget_waits(wave);
 }
 
 std::string Barriers::describe(const Group& group, const SyncObject& object) const {
+  if (&object == &group.register_pool) {
+    return absl::StrCat(registers_lacking(*object.waiters[0]), " more registers, but each wave ",
+                        "started with ", first_registers_, " and the group has only ",
+                        group.spare_registers, " to spare");
+  }
   std::string name =
       &object == group.cluster->grid ? "the grid's barrier" : "the cluster's barrier";
   for (const SyncObject& own : group.barriers) {

@@ -18,7 +18,7 @@ class Barriers {
   void begin(Group& group) const;
   // A barrier's first half, which leaves the wave running.
   void arrive(Wave& wave, const Instruction& inst, const BarrierEvent& event, int64_t now) const;
-  // The wave must be parked. It is woken, perhaps at once.
+  // At a barrier, or for registers. The wave must be parked. It is woken, perhaps at once.
   void wait(Wave& wave, const Instruction& inst, const BarrierEvent& event, int64_t now) const;
   // Waves that have ended do not count, unless a barrier is for a number of threads.
   void end(Wave& wave, int64_t now) const;
@@ -34,6 +34,8 @@ class Barriers {
 
  private:
   SyncObject& object_of(Wave& wave, const Instruction& inst, const BarrierEvent& event) const;
+  int registers_lacking(const Wave& wave) const;
+  void trade_registers(Wave& wave, int64_t now) const;
   Pending after(const Instruction& inst, int64_t now) const;
   std::string describe(const Group& group, const SyncObject& object) const;
 
@@ -41,6 +43,7 @@ class Barriers {
   const DecodedProgram& program_;
   const int latency_;
   const int remote_latency_;
+  const int first_registers_;  // Of each wave, if it trades them.
 };
 
 // What the trace says of the wave's current instruction.

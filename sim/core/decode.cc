@@ -33,6 +33,7 @@ InstKind decoded_kind(const Instruction& inst, TimingClass timing) {
     case Opcode::Fence: return InstKind::Fence;
     case Opcode::ExplicitWait:
     case Opcode::Wait: return InstKind::Wait;
+    case Opcode::SetRegisters:
     case Opcode::Barrier: return InstKind::Barrier;
     default: break;
   }

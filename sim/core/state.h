@@ -44,6 +44,9 @@ struct Group {
   std::shared_ptr<Cluster> cluster;  // Null unless the program's waves cooperate.
   uint64_t number = 0;               // In the launch.
   uint32_t rank = 0;
+  // For each lane, the registers that its waves have given back, and the waves that want more.
+  int spare_registers = 0;
+  SyncObject register_pool;
   int64_t began = 0;
   uint64_t ticket = 0;  // As in DealtGroup.
 };
@@ -146,6 +149,7 @@ struct Wave {
     }
     arrivals.clear();
     waiting_at = nullptr;
+    extra_registers = 0;
   }
 
   const DecodedInst* pc = nullptr;
@@ -164,7 +168,9 @@ struct Wave {
   const DecodedInst* waiting_at = nullptr;
   bool parked = false;
   absl::InlinedVector<SyncObject*, 2> awaited;
-  Pending woken;  // When it may go on, as far as that is known.
+  bool awaits_any = false;  // The first of them to end wakes it.
+  int extra_registers = 0;  // What it has gained with set_registers.
+  Pending woken;            // When it may go on, as far as that is known.
   absl::InlinedVector<Arrival, 2>
       arrivals;  // Its last at each object, if it may yet wait for that.
   WaveOwner* owner = nullptr;

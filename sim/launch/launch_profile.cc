@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "ir/async.h"
+#include "sim/launch/arrivals.h"
 #include "sim/launch/launch_study.h"
+#include "sim/launch/tensor_maps.h"
 #include "sim/memory/cache.h"
 #include "support/math.h"
 
@@ -51,6 +53,11 @@ LaunchProfile make_profile(std::shared_ptr<const Slice> slice, const Target& tar
   LaunchProfile profile = {.bound = bound, .assumed = launch.assumed};
   if (bound->slice().has_counter)
     bound->set_counter_takers(find_counter_takers(*bound, profile.assumed));
+  if (uses_other_maps(*bound)) {
+    bound->borrow_maps();
+    profile.assumed.emplace_back("tile@others=nearest");
+  }
+  bound->set_default_arrivals(find_default_arrivals(*bound, profile.assumed));
   profile.study = std::make_shared<const LaunchStudy>(*bound);
   const Survey& survey = profile.study->survey;
   profile.visits = survey.visits;

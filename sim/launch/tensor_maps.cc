@@ -6,6 +6,7 @@
 
 #include "ir/async.h"
 #include "ir/generic_address.h"
+#include "sim/launch/survey.h"
 #include "sim/trace/wave_tracer.h"
 #include "support/text.h"
 
@@ -199,6 +200,24 @@ void add_default_tensor_maps(const std::shared_ptr<const Slice>& slice, const Ta
     launch.assumed.push_back(
         absl::StrCat("tile@", name_of_place(slice->kernel, copy.place), "=", bytes));
   }
+}
+
+bool uses_other_maps(const BoundSlice& bound) {
+  constexpr uint64_t kFewestGroups = 3;
+  constexpr uint64_t kMostGroups = 64;
+  constexpr int64_t kEnoughInstructions = 200'000;
+  if (bound.launch().tensor_maps.empty()) return false;
+  const uint64_t groups = bound.launch().grid.count();
+  const SpreadOrder order(bound.launch().grid);
+  TraceSampler sampler(bound, TraceDetail::Full, OnTrap::Note);
+  for (uint64_t nth = 0; nth <= std::min(groups, kMostGroups); ++nth) {
+    if (nth >= kFewestGroups && sampler.totals().executed > kEnoughInstructions) break;
+    for (int wave = 0; wave < bound.waves_per_group(); ++wave) {
+      sampler.follow(nth == 0 ? groups - 1 : order[nth - 1], wave);
+      if (sampler.met_unknown_map()) return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace bench_sched

@@ -15,5 +15,7 @@ std::vector<TensorMap> given_tensor_maps(const Kernel& kernel, const LaunchReque
 // Gives each map that is still unknown a tile of the bytes that its barriers expect, and says so.
 void add_default_tensor_maps(const std::shared_ptr<const Slice>& slice, const Target& target,
                              Launch& launch);
+// Whether later groups use maps that the launch lacks, as in an array with one for each group.
+bool uses_other_maps(const BoundSlice& bound);
 
 }  // namespace bench_sched

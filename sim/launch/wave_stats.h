@@ -39,7 +39,8 @@ class TraceSampler {
   }
 
   const TraceStats& totals() const { return totals_; }
-  TraceStats take_totals();  // And starts again from nothing.
+  TraceStats take_totals();                                    // And starts again from nothing.
+  bool met_unknown_map() const { return !unmapped_.empty(); }  // In the last wave.
   const WaveTracer& tracer() const { return tracer_; }
   const IndexVector<LoopId, uint32_t>& capped() const { return tracer_.capped(); }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -20,6 +21,9 @@ uint64_t object_base(const Kernel& kernel, ObjectId object);
 // What a pointer parameter holds unless the user gives it.
 uint64_t pointer_argument(const Kernel& kernel, size_t parameter);
 
+// The arrivals of a phase, by an mbarrier's address with its group's rank.
+using ArrivalCounts = std::map<uint32_t, int32_t>;
+
 class BoundSlice {
  public:
   BoundSlice(std::shared_ptr<const Slice> slice, const Target& target, Launch launch);
@@ -36,6 +40,13 @@ class BoundSlice {
   // The waves of a group that take numbers from counters of work, in order. At first it is all.
   const std::vector<int>& counter_takers() const { return counter_takers_; }
   void set_counter_takers(std::vector<int> waves) { counter_takers_ = std::move(waves); }
+
+  // These serve where a kernel's own counts are guessed.
+  const ArrivalCounts& default_arrivals() const { return default_arrivals_; }
+  void set_default_arrivals(ArrivalCounts counts) { default_arrivals_ = std::move(counts); }
+  // Whether an unknown tensor map takes the shape of the nearest one, as the row then says.
+  bool borrows_maps() const { return borrows_maps_; }
+  void borrow_maps() { borrows_maps_ = true; }
 
   uint64_t base(ObjectId object) const { return object.valid() ? bases_[object] : 0; }
   // The word at an address of an object whose contents are known.
@@ -59,6 +70,8 @@ class BoundSlice {
   IndexVector<ObjectId, uint64_t> bases_;
   std::vector<LaneValues> constants_;
   std::vector<int> counter_takers_;
+  ArrivalCounts default_arrivals_;
+  bool borrows_maps_ = false;
   bool names_ranks_;
   IndexVector<BlockId, BranchOverride> overrides_;
   IndexVector<ObjectId, const DataFile*> files_;  // Null for most.

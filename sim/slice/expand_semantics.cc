@@ -380,11 +380,6 @@ class Expander {
       }
       ++word;
     });
-    // An unused result would turn a wait into a mere look at the phase.
-    if (own.opcode == Opcode::MBarrierWait && !outputs.empty() && !outputs[0].is_undef()) {
-      own.results.clear();
-      own.tied.clear();
-    }
     out_[id] = std::move(own);
     out_[block_].instructions.push_back(id);
 

@@ -12,6 +12,7 @@
 #include "ir/eval/evaluate_plain.h"
 #include "ir/generic_address.h"
 #include "ir/semantics.h"
+#include "sim/slice/alternatives.h"
 #include "sim/slice/cuts.h"
 #include "sim/slice/dataflow.h"
 #include "sim/slice/expand_semantics.h"
@@ -83,6 +84,9 @@ class Slicer {
     mark_rare_blocks();
     mark_paths_to(&SliceBlock::leads_to_cross_lane,
                   [&](const Instruction& inst) { return kind_of(inst) == Kind::CrossLane; });
+    mark_paths_to(&SliceBlock::leads_to_signal, [](const Instruction& inst) {
+      return inst.opcode == Opcode::MBarrierArrive || inst.opcode == Opcode::BulkCopy;
+    });
     mark_paths_to(&SliceBlock::leads_to_group_branch, [&](const Instruction& inst) {
       return (inst.opcode == Opcode::Branch || inst.opcode == Opcode::Switch) &&
              inst.sources[0].is_values() && provenance_[inst.sources[0].value()].varies_by_group;
@@ -367,6 +371,11 @@ class Slicer {
         add_input_types(id, op.types);
       }
       find_role(op, id);
+      if (inst.opcode == Opcode::MBarrierWait) {
+        block_->polls |= needed;
+        // A test that no branch or address depends on is no wait, so no lane takes part.
+        if (!needed && !inst.results.empty()) op.test = {.invert = false};
+      }
       op.spins = op.role == SliceOp::Role::Broadcast && is_spinning(kernel_, slice_.cfg, block);
       if (op.results.empty() && op.role == SliceOp::Role::None) find_twin(op, block_->accesses);
       block_->ops.push_back(std::move(op));
@@ -519,6 +528,7 @@ Slice::Slice(const Kernel& sliced, const Slice* before)
       input_size(sliced.instructions.size()) {
   Slicer(*this, /*traced=*/false).run();
   hoist_constants(*this);
+  mark_alternatives(*this);
   mark_steering(*this);
   for (const BlockId block : sliced.blocks.ids()) {
     blocks[block].instructions = std::ranges::count_if(sliced[block].instructions, [&](InstId id) {
@@ -539,6 +549,7 @@ Slice::Slice(const Slice& plain, Traced)
       input_size(plain.input_size) {
   Slicer(*this, /*traced=*/true).run();
   hoist_constants(*this);
+  mark_alternatives(*this);
   mark_steering(*this);
   for (const BlockId block : blocks.ids())
     blocks[block].instructions = plain.blocks[block].instructions;

@@ -86,9 +86,10 @@ struct SliceOp {
   absl::InlinedVector<Slot, 2> data;  // What a counter adds, or a store writes.
   // An earlier access of the block whose addresses differ by `twin_distance` bytes in every lane.
   uint32_t twin = kNoTwin;
-  bool spins = false;       // A load in a loop that only loads.
-  bool whole_wave = false;  // A Choose for a uniform register: any lane decides for all.
-  bool steers = false;      // A branch or a guard may depend on it.
+  bool spins = false;             // A load in a loop that only loads.
+  bool whole_wave = false;        // A Choose for a uniform register: any lane decides for all.
+  bool has_alternatives = false;  // A test of an mbarrier in a loop that any of several would end.
+  bool steers = false;            // A branch or a guard may depend on it.
   int64_t twin_distance = 0;
 };
 
@@ -106,6 +107,8 @@ struct SliceBlock {
   const Instruction* trap = nullptr;       // The instruction in the block that aborts the launch.
   const Instruction* doomed_to = nullptr;  // One of the traps, if every path leads to a trap.
   bool leads_to_cross_lane = false;        // Some path leads to a shuffle or a vote.
+  bool polls = false;                      // It tests an mbarrier.
+  bool leads_to_signal = false;        // Some path leads to an arrival at one, or to a bulk copy.
   bool leads_to_group_branch = false;  // Some path leads to a branch on which groups may disagree.
   bool rare = false;                   // Doomed, or on the side that an Assume avoids.
   BlockId falls_to;                    // The successor that it reaches without a jump, if any.

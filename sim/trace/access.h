@@ -39,6 +39,7 @@ struct BarrierEvent {
   // A copy for pairs of groups. In each pair it tells the group that is odd or even as `barrier`
   // is.
   bool paired = false;
+  bool any = false;  // The wait ends with the first of its events.
   bool operator==(const BarrierEvent&) const = default;
 };
 

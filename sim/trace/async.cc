@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <utility>
 
 #include "ir/async.h"
 #include "ir/eval/evaluate.h"
 #include "support/hash.h"
+#include "support/math.h"
 
 namespace bench_sched {
 namespace {
@@ -41,6 +41,11 @@ BarrierEvent event_of(const SliceOp& op, WaveState& wave, int lane) {
   BarrierEvent event = {in_cluster(wave, wave.address(op, lane)), control(0)};
   if (op.inst->opcode == Opcode::MBarrierWait) {
     event.count = event.count == kTokenWord ? BarrierEvent::kLastArrival : int{event.count < 0};
+  } else if (op.inst->opcode == Opcode::MBarrierInit) {
+    const ArrivalCounts& defaults = wave.bound.default_arrivals();
+    const auto found = defaults.find(event.barrier);
+    if (found != defaults.end() && (wave[op.data[0]].taint & kGuessed) != 0)
+      event.count = found->second;
   } else if (op.inst->opcode == Opcode::MBarrierArrive) {
     event.bytes = in_units(wave[op.data[1]], lane);
     event.leaves = control(2) % 2 != 0;
@@ -50,13 +55,14 @@ BarrierEvent event_of(const SliceOp& op, WaveState& wave, int lane) {
 }
 
 // Elements outside the tensor are filled in, and cost no request.
-void add_tile(const TensorMap& map, const std::array<int64_t, kMaxTensorDimensions>& corner,
+void add_tile(const SteppedMap& map, const std::array<int64_t, kMaxTensorDimensions>& corner,
               const Memory& memory, std::vector<LineRequest>& lines) {
   TensorMap::Sizes first{};
   TensorMap::Sizes end{};
   for (size_t i = 0; i < corner.size(); ++i) {
-    first[i] = std::max<int64_t>(corner[i], 0);
-    end[i] = std::clamp<int64_t>(corner[i] + int64_t(map.box[i]), 0, int64_t(map.sizes[i]));
+    const auto step = static_cast<int64_t>(map.steps[i]);
+    first[i] = corner[i] + round_up(std::max<int64_t>(-corner[i], 0), step);
+    end[i] = std::clamp<int64_t>(corner[i] + step * int64_t(map.box[i]), 0, int64_t(map.sizes[i]));
     if (first[i] >= end[i]) return;
   }
   for (TensorMap::Sizes at = first;;) {
@@ -64,20 +70,24 @@ void add_tile(const TensorMap& map, const std::array<int64_t, kMaxTensorDimensio
     for (size_t i = 0; i < at.size(); ++i) address += at[i] * map.strides[i];
     Coalescer(memory, lines).add(address, (end[0] - first[0]) * map.strides[0]);
     size_t axis = 1;
-    for (; axis < at.size() && ++at[axis] == end[axis]; ++axis) at[axis] = first[axis];
+    for (; axis < at.size(); ++axis) {
+      at[axis] += map.steps[axis];
+      if (at[axis] < end[axis]) break;
+      at[axis] = first[axis];
+    }
     if (axis == at.size()) return;
   }
 }
 
 // A map that the first cluster does not use, as in an array with one for each group, gets the shape
 // of the nearest one and a tensor of its own.
-std::optional<TensorMap> like_nearest(const std::vector<TensorMap>& maps, uint64_t place) {
+std::optional<SteppedMap> like_nearest(const std::vector<TensorMap>& maps, uint64_t place) {
   if (maps.empty()) return std::nullopt;
   TensorMap map = std::ranges::min(maps, {}, [&](const TensorMap& it) {
     return std::max(it.place, place) - std::min(it.place, place);
   });
   map.address += (mix(place) >> 48) << 36;
-  return map;
+  return SteppedMap{map};
 }
 
 template <typename... Parts>
@@ -87,38 +97,62 @@ template <typename... Parts>
   kernel.refuse(InstId(&copy - &kernel[InstId(0)]), parts...);
 }
 
-}  // namespace
-
-void AsyncTracer::give_results(const SliceOp& op, WaveState& wave) {
-  const bool waits = op.inst->opcode == Opcode::MBarrierWait || op.inst->opcode == Opcode::Load;
-  for (const Slot result : op.results) wave[result].set_uniform(waits ? kTrue : kTokenWord, 0);
+// The uniform unit copies once for the whole wave.
+bool is_same_copy(const SliceOp& from, const SliceOp& to, WaveState& wave, int lane, int other) {
+  return wave.address(from, lane) == wave.address(from, other) &&
+         wave.address(to, lane) == wave.address(to, other) &&
+         std::ranges::all_of(to.data,
+                             [&](Slot slot) { return wave[slot][lane] == wave[slot][other]; });
 }
 
-void AsyncTracer::trace(const SliceOp& op, WaveState& wave, CoalescedAccesses& coalesced) {
-  if (op.inst->opcode == Opcode::BulkCopy) {
-    if (op.access->writes()) trace_copy((&op)[-1], op, wave, coalesced);
+// Before sm_90 a test loads a word, whose top bit is the parity of the open phase.
+void give_answer(const SliceOp& op, WaveState& wave, bool ended) {
+  LaneValues& result = wave[op.results[0]];
+  if (is_predicate(wave.bound.kernel()[op.inst->results[0].value()].file))
+    return result.set_uniform(ended ? kTrue : 0, 0);
+  result.assign(wave[op.data[0]], wave.width);
+  for (int lane = 0; ended && lane < (result.uniform ? 1 : wave.width); ++lane)
+    result.words[lane] ^= 1U << 31;
+}
+
+}  // namespace
+
+void AsyncTracer::run(const SliceOp& op, WaveState& wave, CoalescedAccesses* coalesced) {
+  const Opcode opcode = op.inst->opcode;
+  if (opcode == Opcode::BulkCopy) {
+    if (coalesced != nullptr && op.access->writes()) trace_copy((&op)[-1], op, wave, *coalesced);
     return;
   }
-  // A test that no branch or address depends on is no wait.
-  const bool only_looks =
-      op.inst->opcode == Opcode::MBarrierWait && op.results.empty() && !op.inst->results.empty();
-  const LaneMask lanes = only_looks ? 0 : accessing_lanes(op, wave);
-  std::vector<BarrierEvent>& events = coalesced.events;
-  const size_t first = events.size();
+  const LaneMask lanes = accessing_lanes(op, wave);
+  find_events(op, wave, lanes);
+  if (opcode == Opcode::MBarrierInit) polls.note_init(events_);
+  if (opcode == Opcode::MBarrierArrive) polls.note_arrival(events_);
+  if (opcode == Opcode::MBarrierWait && !op.results.empty()) {
+    give_answer(op, wave, polls.test(op, wave.active, events_));
+  } else {
+    for (const Slot result : op.results)
+      wave[result].set_uniform(opcode == Opcode::Load ? kTrue : kTokenWord, 0);
+  }
+  if (coalesced == nullptr) return;
+  coalesced->accesses.push_back({.first_line = static_cast<uint32_t>(coalesced->events.size()),
+                                 .passes = static_cast<uint16_t>(events_.size()),
+                                 .lanes = count_lanes(lanes)});
+  coalesced->events.insert(coalesced->events.end(), events_.begin(), events_.end());
+}
+
+void AsyncTracer::find_events(const SliceOp& op, WaveState& wave, LaneMask lanes) {
+  events_.clear();
   const bool guessed = has_guess(op, wave);
   for_each_bit(lanes, [&](int lane) {
     BarrierEvent event = event_of(op, wave, lane);
     event.guessed = guessed;
-    if (events.size() == first || events.back().barrier != event.barrier) {
-      events.push_back(event);
+    if (events_.empty() || events_.back().barrier != event.barrier) {
+      events_.push_back(event);
     } else if (op.inst->opcode == Opcode::MBarrierArrive) {
-      events.back().count += event.count;
-      events.back().bytes += event.bytes;
+      events_.back().count += event.count;
+      events_.back().bytes += event.bytes;
     }
   });
-  coalesced.accesses.push_back({.first_line = static_cast<uint32_t>(first),
-                                .passes = static_cast<uint16_t>(events.size() - first),
-                                .lanes = static_cast<uint8_t>(count_lanes(lanes))});
 }
 
 // Gives the global side's lines, and an event with the bytes of each copy on the shared side.
@@ -133,24 +167,27 @@ void AsyncTracer::trace_copy(const SliceOp& from, const SliceOp& to, WaveState& 
                            .lanes = static_cast<uint8_t>(count_lanes(lanes)),
                            .guessed = has_guess(far, wave)};
   CoalescedAccess events = {.first_line = static_cast<uint32_t>(coalesced.events.size())};
-  std::vector<uint64_t> last_operands;
+  int last = -1;
   for_each_bit(lanes, [&](int lane) {
+    if (last >= 0 && is_same_copy(from, to, wave, lane, last)) return;
+    last = lane;
     const auto buffer = static_cast<uint32_t>(wave.address(near, lane));
     const uint64_t address = wave.address(far, lane);
     const auto control = [&](size_t i) { return wave[to.data[i]][lane]; };
-    // The uniform unit copies once for the whole wave.
-    std::vector<uint64_t> operands = {buffer, address};
-    for (size_t i = 0; i < to.data.size(); ++i) operands.push_back(control(i));
-    if (operands == last_operands) return;
-    last_operands = std::move(operands);
     BarrierEvent event = {.barrier = stores ? kNoBarrier : in_cluster(wave, control(kCopyBarrier)),
                           .ranks = static_cast<uint16_t>(control(kCopyRanks)),
                           .paired = to.inst->scope == BarrierScope::Cluster};
+    if (!stores && far.access->space != Space::Shared && !target.memory->remote_bulk_loads &&
+        (event.ranks != 0 || in_cluster(wave, buffer) >> kRankShift != wave.rank())) {
+      refuse_copy(wave, *to.inst, " of group ", wave.group(), " is a multicast or goes to another ",
+                  "group; on ", target.name, " the driver does that, which is not modelled");
+    }
     const bool is_tensor = far.access->dimensions > 0;
-    std::optional<TensorMap> map = is_tensor ? maps.find(address, wave) : std::nullopt;
+    std::optional<SteppedMap> map = is_tensor ? maps.find(address, wave) : std::nullopt;
     if (is_tensor && !map && unmapped != nullptr)
       return unmapped->push_back({to.inst, address, buffer, event});
-    if (is_tensor && !map) map = like_nearest(wave.bound.launch().tensor_maps, address);
+    if (is_tensor && !map && wave.bound.borrows_maps())
+      map = like_nearest(wave.bound.launch().tensor_maps, address);
     if (is_tensor && !map) {
       refuse_copy(wave, *to.inst, " of group ", wave.group(),
                   " uses a tensor map that neither the launch nor the kernel's code gives; give it "

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "sim/trace/access.h"
+#include "sim/trace/polls.h"
 #include "sim/trace/tensor_maps.h"
 
 namespace bench_sched {
@@ -19,18 +20,21 @@ struct UnmappedCopy {
 // Each function takes an op of SliceOp::Role::Async.
 class AsyncTracer {
  public:
-  // Every wait succeeds at once here. Only the core finds out how long it takes.
-  static void give_results(const SliceOp& op, WaveState& wave);
-  // Appends its coalesced access. A bulk copy has two ops in a row, which are traced together.
-  void trace(const SliceOp& op, WaveState& wave, CoalescedAccesses& coalesced);
+  // Gives its results, and appends its access to `coalesced` unless that is null. A bulk copy has
+  // two ops in a row, which are traced together.
+  void run(const SliceOp& op, WaveState& wave, CoalescedAccesses* coalesced);
 
+  Polls polls;
   TensorMaps maps;
   // If there is a list, such copies are added to it. Otherwise they fail().
   std::vector<UnmappedCopy>* unmapped = nullptr;
 
  private:
+  void find_events(const SliceOp& op, WaveState& wave, LaneMask lanes);
   void trace_copy(const SliceOp& from, const SliceOp& to, WaveState& wave,
                   CoalescedAccesses& coalesced);
+
+  Polls::Events events_;  // Of the current op.
 };
 
 }  // namespace bench_sched

@@ -9,11 +9,16 @@
 
 namespace bench_sched {
 
+// A map that a kernel makes may step over elements: it copies one in so many along each dimension.
+struct SteppedMap : TensorMap {
+  Sizes steps = {1, 1, 1, 1, 1};  // `box` counts only the elements that are copied.
+};
+
 class TensorMaps {
  public:
   void start();
   void publish(const SliceOp& op, WaveState& wave);
-  std::optional<TensorMap> find(uint64_t place, const WaveState& wave);
+  std::optional<SteppedMap> find(uint64_t place, const WaveState& wave);
 
  private:
   struct Word {
@@ -21,11 +26,11 @@ class TensorMaps {
     TaintFlags taint = 0;
   };
 
-  std::optional<TensorMap> made_at(uint64_t place) const;
-  static std::optional<TensorMap> ask_others(uint64_t place, const WaveState& wave);
+  std::optional<SteppedMap> made_at(uint64_t place) const;
+  static std::optional<SteppedMap> ask_others(uint64_t place, const WaveState& wave);
 
   absl::flat_hash_map<uint64_t, Word> stored_;  // By address.
-  absl::flat_hash_map<uint64_t, std::optional<TensorMap>> asked_;
+  absl::flat_hash_map<uint64_t, std::optional<SteppedMap>> asked_;
 };
 
 }  // namespace bench_sched

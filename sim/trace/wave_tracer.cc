@@ -52,6 +52,7 @@ void WaveTracer::start(uint64_t group, int wave, const Abridgement* abridgement)
   wave_.start(group, wave);
   broadcasts_.start();
   async_.maps.start();
+  async_.polls.start();
   abridgement_ = abridgement;
   skipped_ = {};
   waiting_.assign(1, {0, kEntry, {0, wave_.live}});
@@ -88,7 +89,44 @@ WaveTracer::Signature WaveTracer::signature(uint64_t group, int wave) {
   return {hash, instructions_ + blocks_};
 }
 
+// Whether lanes could get from one block to the other within the same trip of the loops around it.
+bool WaveTracer::leads_to(BlockId from, BlockId to) {
+  const auto [entry, is_new] = paths_.try_emplace({from, to}, from == to);
+  if (!is_new) return entry->second;
+  const Cfg& cfg = slice_.cfg;
+  IndexVector<BlockId, bool> seen(slice_.blocks.size());
+  for (std::vector<BlockId> work = {from}; !work.empty() && !entry->second;) {
+    const BlockId block = work.back();
+    work.pop_back();
+    for (const BlockId next : slice_.kernel[block].successors) {
+      entry->second |= next == to;
+      if (seen[next] || (cfg.is_back_edge(block, next) && cfg.contains(cfg.loop_of(next), to)))
+        continue;
+      seen[next] = true;
+      work.push_back(next);
+    }
+  }
+  return entry->second;
+}
+
+// Gives the next turn to the first lanes that are neither stuck at a poll nor ahead of such lanes,
+// with which they are to reconverge.
+void WaveTracer::pass_stuck_lanes() {
+  const auto is_free = [&](const Waiting& lanes) {
+    return std::ranges::none_of(waiting_, [&](const Waiting& other) {
+      return (other.arrival.lanes & async_.polls.stuck()) != 0 &&
+             slice_.blocks[other.block].polls && leads_to(other.block, lanes.block);
+    });
+  };
+  while (std::ranges::none_of(waiting_, is_free)) async_.polls.release();
+  const uint64_t turn = std::find_if(waiting_.rbegin(), waiting_.rend(), is_free)->turn;
+  std::ranges::stable_partition(waiting_, [&](const Waiting& it) { return it.turn != turn; });
+}
+
 void WaveTracer::run_block() {
+  if (async_.polls.stuck() != 0) [[unlikely]] {
+    pass_stuck_lanes();
+  }
   const BlockId block = waiting_.back().block;
   const uint64_t turn = waiting_.back().turn;
   arrivals_.clear();
@@ -111,6 +149,11 @@ void WaveTracer::run_block() {
   wave_.diverged = 0;
   for (const Waiting& other : waiting_) {
     if (slice_.blocks[other.block].leads_to_cross_lane) wave_.diverged |= other.arrival.lanes;
+  }
+  if (code.polls) [[unlikely]] {
+    async_.polls.others_may_signal = std::ranges::any_of(waiting_, [&](const Waiting& other) {
+      return slice_.blocks[other.block].leads_to_signal && !leads_to(block, other.block);
+    });
   }
   const auto first_access = static_cast<uint32_t>(chunk_.coalesced.accesses.size());
   const BranchOverride* given = wave_.bound.override_of(block);
@@ -159,8 +202,7 @@ void WaveTracer::run_ops(absl::Span<const SliceOp> ops, size_t first_access) {
       if (wanted) wave_.evaluate_op(op);
     } else if (op.kind == SliceOp::Kind::Access) {
       if (op.role == SliceOp::Role::Async) [[unlikely]] {
-        if (coalesces) async_.trace(op, wave_, chunk_.coalesced);
-        AsyncTracer::give_results(op, wave_);
+        async_.run(op, wave_, coalesces ? &chunk_.coalesced : nullptr);
       } else if (coalesces) {
         run_access(op, wave_, first_access, chunk_.coalesced);
       } else if (wanted && (!op.results.empty() || op.role == SliceOp::Role::Stack)) {

@@ -56,7 +56,8 @@ struct TraceChunk {
 };
 
 // When lanes diverge, the wave runs the earliest block in Cfg::order() at which any lane waits, and
-// lanes that repeat a loop wait for the others. So lanes reconverge as early as possible.
+// lanes that repeat a loop wait for the others. So lanes reconverge as early as possible. But
+// lanes that wait for an mbarrier let those on the other side of their branch go first.
 class WaveTracer {
  public:
   WaveTracer(const BoundSlice& bound, SharedValues& shared, TraceDetail detail = TraceDetail::Full,
@@ -103,6 +104,8 @@ class WaveTracer {
     bool bounded = false;  // One of its exits tests something that is known and changes.
   };
 
+  bool leads_to(BlockId from, BlockId to);
+  void pass_stuck_lanes();
   void run_block();
   void run_ops(absl::Span<const SliceOp> ops, size_t first_access);
   void run_overridden(const SliceBlock& code, const BranchOverride& given, size_t first_access);
@@ -124,6 +127,7 @@ class WaveTracer {
   LoopId skipped_;                // The loop whose trips are being left out, if any.
   std::vector<Waiting> waiting_;  // The last is next.
   std::vector<Arrival> arrivals_;
+  absl::flat_hash_map<std::pair<BlockId, BlockId>, bool> paths_;  // What leads_to() has found.
   BlockId falls_to_;
   IndexVector<LoopId, Trips> trips_;
   IndexVector<LoopId, uint32_t> capped_;

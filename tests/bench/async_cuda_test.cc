@@ -1,11 +1,16 @@
 // Barriers, copies and products as nvcc and ptxas compile them.
+#include <map>
+
 #include "tests/bench/toolkit.h"
 
 namespace bench_sched {
 namespace {
 
+using ::testing::ContainsRegex;
 using ::testing::Each;
+using ::testing::ElementsAre;
 using ::testing::HasSubstr;
+using ::testing::Not;
 
 class AsynchronousCuda : public ::testing::TestWithParam<const char*> {
  protected:
@@ -171,6 +176,72 @@ KERNEL(together, cooperative_groups::this_grid().sync())
   const double apart = cycles(file, "apart", "--grid=2");
   EXPECT_NEAR(run("--grid=2").number("cycles"), 2 * apart, 0.2 * apart);
   EXPECT_THAT(run("--grid=100000").err, HasSubstr("of the 100000 fit on the chip at once"));
+}
+
+TEST_P(AsynchronousCuda, OnlyAWaitThatCannotEndIsADeadlock) {
+  for (const char* architecture : {"sm_80", "sm_90"}) {
+    SCOPED_TRACE(architecture);
+    const Invocation rows =
+        invoke_csv({"--workload=" + compiled(case_file("vendor/waits.cu"), architecture),
+                    "--grid=1", "--block=64", "--scheduler=source", "--keep-going"});
+    std::map<std::string, double> times;
+    std::map<std::string, std::string> assumed;
+    for (size_t i = 0; i < rows["kernel"].size(); ++i) {
+      const std::string kernel = rows["kernel"][i];
+      const bool is_wrong = kernel.ends_with("in_vain");
+      EXPECT_EQ(rows["message"][i].find("deadlock") != std::string::npos, is_wrong) << kernel;
+      if (rows["status"][i] == "ok") times[kernel] = std::stod(rows["cycles"][i]);
+      assumed[kernel] = rows["assumed"][i];
+      EXPECT_EQ(rows["objection"][i], "") << kernel;
+    }
+    for (const char* kernel : {"either_first", "either_second", "both"})
+      EXPECT_NEAR(times.at(kernel), times.at("one"), 0.02 * times.at("one")) << kernel;
+    // Each of these does 17 pieces of work in a row, if its lanes reconverge for the last.
+    for (const char* kernel : {"two_lanes", "both_sides"})
+      EXPECT_NEAR(times.at(kernel), times.at("two_waves"), 0.04 * times.at("two_waves")) << kernel;
+    EXPECT_NEAR(times.at("by_roles"), times.at("by_count"), 0.1 * times.at("by_count"));
+    EXPECT_THAT(assumed["by_roles"], ContainsRegex("arrivals@[0-9]+=32"));
+    EXPECT_THAT(assumed["few_producers"], ContainsRegex("arrivals@[0-9]+=60"));
+    EXPECT_THAT(assumed["by_count"], Not(HasSubstr("arrivals")));
+  }
+}
+
+// On Hopper ptxas loops over the lanes with R2UR.OR, and on Blackwell it sets them up by a store.
+TEST_P(AsynchronousCuda, EachLaneMayHaveItsOwnMBarrierAndCopy) {
+  const std::string source = folder_.write("k.cu", R"(
+extern "C" __global__ void k(char* a) {
+  __shared__ alignas(128) char tiles[4][1024];
+  __shared__ unsigned long long bars[4];
+  const unsigned bar = __cvta_generic_to_shared(bars + threadIdx.x % 4);
+  const unsigned tile = __cvta_generic_to_shared(tiles[threadIdx.x % 4]);
+  if (threadIdx.x < 4) asm volatile("mbarrier.init.shared.b64 [%0], 16;" ::"r"(bar) : "memory");
+  __syncthreads();
+  asm volatile("{ .reg .pred p; mbarrier.arrive.shared.b64 _, [%0]; AGAIN: mbarrier.try_wait.parity."
+               "shared.b64 p, [%0], 0; @!p bra AGAIN; }" ::"r"(bar) : "memory");
+  asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 1024;"
+               ::"l"(a + 1024 * threadIdx.x), "r"(tile) : "memory");
+}
+)");
+  for (const char* architecture : {"sm_90", "sm_100"}) {
+    const Invocation row = invoke_csv({"--workload=" + compiled(source, architecture), "--grid=1",
+                                       "--block=64", "--scheduler=source"});
+    EXPECT_THAT(row["status"], ElementsAre("ok")) << row.err;
+    EXPECT_THAT(row["objection"], ElementsAre(""));
+  }
+}
+
+TEST_P(AsynchronousCuda, ARowSaysThatIm2colIsIgnored) {
+  const std::string file = compiled(folder_.write("k.cu", R"(
+extern "C" __global__ void k(const void* map) {
+  __shared__ alignas(128) char tile[8192];
+  asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.im2col_no_offs.bulk_group "
+               "[%0, {0, 0, 0}], [%1];" ::"l"(map), "r"(unsigned(__cvta_generic_to_shared(tile))));
+}
+)"),
+                                    "sm_90");
+  const Invocation row =
+      invoke_csv({"--workload=" + file, "--grid=1", "--block=1", "--scheduler=source"});
+  EXPECT_THAT(row["assumed"], ElementsAre(HasSubstr("im2col=ignored"))) << row.err;
 }
 
 INSTANTIATE_TEST_SUITE_P(Forms, AsynchronousCuda, ::testing::Values("ptx", "cubin"),

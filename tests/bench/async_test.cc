@@ -221,14 +221,21 @@ TEST_F(Asynchronous, ATensorMapComesFromTheLaunchTheCodeOrADefault) {
         "global_stride.shared::cta.b1024.b64 [%tiles], 0, 640"}) {
     absl::StrAppend(&fields, "@%leader tensormap.replace.tile.", field, ";\n");
   }
-  const Invocation made = run(
-      kernel(
-          "ld.param.u64 %rd1, [scratch]; mad.lo.u32 %r0, %t, 4, %tiles; st.shared.u32 [%r0], 0;\n" +
-          fields +
-          "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned "
-          "[%rd1], [%tiles], 128;\n" +
-          tile_loop("%rd1", 8192)),
-      10, {"--block=32"});
+  const auto make = [&](string_view more, int bytes) {
+    return run(kernel(absl::StrCat("ld.param.u64 %rd1, [scratch]; mad.lo.u32 %r0, %t, 4, %tiles;\n"
+                                   "st.shared.u32 [%r0], 0;\n",
+                                   fields, more,
+                                   "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic."
+                                   "release.gpu.sync.aligned [%rd1], [%tiles], 128;\n",
+                                   tile_loop("%rd1", bytes))),
+               10, {"--block=32"});
+  };
+  // Every fourth row makes 16 of the box's 64, and 8 of those lie in the tensor.
+  const Invocation stepped =
+      make("@%leader tensormap.replace.tile.element_stride.shared::cta.b1024.b32 [%tiles], 1, 4;\n",
+           2048);
+  EXPECT_NEAR(traffic(stepped), 5 * 1024, 5 * kOwnStore) << stepped.err;
+  const Invocation made = make("", 8192);
   EXPECT_NEAR(traffic(made), 5 * 4096, 5 * kOwnStore);
   EXPECT_THAT(made["assumed"], ElementsAre(""));
 }
@@ -271,8 +278,9 @@ TEST_F(Asynchronous, AGroupsOwnTensorMapIsLikeThatOfTheFirst) {
       "ld.param.u64 %rd1, [scratch]; mov.u32 %r5, %ctaid.x; mad.wide.u32 %rd1, %r5, 128, %rd1;\n" +
       tile_loop("%rd1", 8192));
   const Invocation row = run(file, 2, {"--grid=4"});
-  EXPECT_THAT(row["assumed"], ElementsAre("tile@3=8192")) << row.err;
+  EXPECT_THAT(row["assumed"], ElementsAre("tile@3=8192 tile@others=nearest")) << row.err;
   EXPECT_NEAR(row.number("dram_bytes"), 4 * 2 * 8192, 64);
+  EXPECT_THAT(run(file, 2, {})["assumed"], ElementsAre("tile@3=8192"));
 }
 
 // Its index is loaded, and so is guessed, but its group is known.
@@ -341,7 +349,7 @@ TEST_F(Asynchronous, AProductTakesTheMatrixUnitOrTheBanksWhicheverIsSlower) {
       absl::StrAppend(&products, "wgmma.mma_async.sync.aligned.m64n", n, "k16.f32.f16.f16 {", sums,
                       "}, ", a, ", %data, 1, 1, 1, 0", a == "%map" ? ", 0;\n" : ";\n");
     }
-    return period(kernel("ld.shared.v4.u32 {%r0, %r1, %r2, %r3}, [%tiles];\n" +
+    return period(kernel("ld.shared.v4.u32 {%r0, %r1, %r2, %r3}, [%tiles]; mov.u32 %r4, 0;\n" +
                          for_each_trip(products + "wgmma.commit_group.sync.aligned;\n"
                                                   "wgmma.wait_group.sync.aligned 1;\n") +
                          "wgmma.wait_group.sync.aligned 0;\n" + use),
@@ -350,7 +358,11 @@ TEST_F(Asynchronous, AProductTakesTheMatrixUnitOrTheBanksWhicheverIsSlower) {
   };
   EXPECT_NEAR(cycles_each(128, "%map"), 64, 1);
   EXPECT_NEAR(cycles_each(32, "%map"), 24, 1);
-  EXPECT_NEAR(cycles_each(32, "{%r0, %r1, %r2, %r3}"), 16, 1);
+  // A factor may be as it was loaded, or have constants, repeats or another order.
+  for (const char* a : {"{%r0, %r1, %r2, %r3}", "{%r0, %r4, %r2, %r4}", "{%r4, %r4, %r4, %r4}",
+                        "{%r0, %r0, %r1, %r1}", "{%r1, %r0, %r3, %r2}", "{%n, %t, %n, %t}"}) {
+    EXPECT_NEAR(cycles_each(32, a), 16, 1) << a;
+  }
 }
 
 TEST_F(Asynchronous, AWaveThatGivesRegistersBackMustDoWithTheRest) {
@@ -375,6 +387,46 @@ TEST_F(Asynchronous, AWaveThatGivesRegistersBackMustDoWithTheRest) {
   EXPECT_EQ(large.number("spills"), 0);
   EXPECT_EQ(large.number("waves"), 16);  // Of 128 registers each, whatever they use.
   EXPECT_GE(with_work_in(/*small=*/true).number("spills"), 64 - 40);
+}
+
+TEST_F(Asynchronous, AWaveGetsOnlyTheRegistersThatOthersHaveGivenBack) {
+  const std::string work = fma_chain(256) + "st.shared.f32 [%tiles], %x;\n";
+  // Registers come in eights.
+  const auto trade = [&](string_view before, int wanted) {
+    return run(kernel(absl::StrCat("setp.ge.u32 %p, %t, 128; @%p bra LARGE;\n", before,
+                                   "setmaxnreg.dec.sync.aligned.u32 40; bra DONE;\n"
+                                   "LARGE: setmaxnreg.inc.sync.aligned.u32 ",
+                                   wanted, ";\n", work, "DONE:\n"),
+                      ".maxnreg 125"),
+               1, {"--block=256"});
+  };
+  EXPECT_NEAR(trade(work, 216).number("cycles") - trade("", 216).number("cycles"),
+              256 * kFmaLatency, 60);
+  EXPECT_THAT(trade("", 224).err,
+              HasSubstr("96 more registers, but each wave started with 128 and the group has only "
+                        "64 to spare"));
+}
+
+TEST_F(Asynchronous, OnSm120OnlyTheDriverLoadsForAnotherGroup) {
+  const auto copy = [&](int other, string_view form, const char* target) {
+    const std::string file = kernel(
+        absl::StrCat("mov.u32 %r5, %cluster_ctarank; xor.b32 %r5, %r5, ", other,
+                     "; mapa.shared::cluster.u32 %r4, %tiles, %r5; mapa.shared::cluster.u32 %r3, "
+                     "%bars, %r5;\n@%leader cp.async.bulk.shared::cluster.",
+                     form, ";\n"),
+        ".reqnctapercluster 2");
+    return invoke_csv({"--workload=" + file, target, "--grid=2", "--block=32", "--shared=4096",
+                       "--scheduler=source"});
+  };
+  constexpr char kLoad[] = "global.mbarrier::complete_tx::bytes [%r4], [%data], 128, [%r3]";
+  constexpr char kMulticast[] =
+      "global.mbarrier::complete_tx::bytes.multicast::cluster [%r4], [%data], 128, [%r3], 3";
+  constexpr char kShared[] = "shared::cta.mbarrier::complete_tx::bytes [%r4], [%tiles], 128, [%r3]";
+  EXPECT_THAT(copy(1, kLoad, "--target=sm_120").err, HasSubstr("the driver does that"));
+  EXPECT_THAT(copy(0, kMulticast, "--target=sm_120").err, HasSubstr("the driver does that"));
+  EXPECT_THAT(copy(0, kLoad, "--target=sm_120")["status"], ElementsAre("ok"));
+  EXPECT_THAT(copy(1, kShared, "--target=sm_120")["status"], ElementsAre("ok"));
+  EXPECT_THAT(copy(1, kLoad, "--target=sm_100")["status"], ElementsAre("ok"));
 }
 
 // Only the first wave knows the trips. The others read them from shared memory, a byte each.

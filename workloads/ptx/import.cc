@@ -98,7 +98,6 @@ void add_prologue(Kernel& kernel) {
 
 Kernel translate(const Module& module, const Function& entry) {
   auto [kernel, notes] = lower(module, entry);
-  hold_product_sources(kernel);
   to_ssa(kernel);
   resolve_pointers(kernel, notes);
   simplify_branches(kernel);
@@ -116,6 +115,7 @@ Kernel translate(const Module& module, const Function& entry) {
   remove_dead_code(kernel);
   use_uniform_registers(kernel);
   encode_constants(kernel);
+  hold_factors(kernel);
   remove_dead_code(kernel);
   add_convergence_barriers(kernel);
   add_prologue(kernel);

@@ -84,6 +84,7 @@ void bulk_copy(Context& in) {
   std::vector<Space> spaces;
   for (const string_view modifier : in.statement().modifiers) {
     if (const std::optional<Space> space = find_space(modifier)) spaces.push_back(*space);
+    if (modifier.substr(0, 6) == "im2col") note_ignored(in.kernel(), "im2col");
   }
   if (spaces.size() != 2) fail("needs the spaces of its destination and its source");
   const bool loads = spaces[0] == Space::Shared;
@@ -127,7 +128,7 @@ void bulk_statement(Context& in) {
     in.emit_guarded(AsyncWait, {}, {imm(read_literal(in, 0))}).queue = AsyncQueue::Bulk;
   } else if (in.has("prefetch")) {
     in.emit_guarded(SideEffect, {}, {});
-    note_ignored_prefetch(in.kernel());
+    note_ignored(in.kernel(), "bulk_prefetch");
   } else {
     bulk_copy(in);
   }
@@ -164,6 +165,8 @@ void replace_in_map(Context& in) {
     write_field(in, map_layout::kSizes + 4 * nth, 0, 32, less_one());
   } else if (in.has("box_dim")) {
     write_field(in, map_layout::kBox + nth, 0, 8, less_one());
+  } else if (in.has("element_stride")) {
+    write_field(in, map_layout::kSteps, 3 * nth, 3, less_one());
   } else if (in.has("rank")) {
     write_field(in, map_layout::kFormat, 4, 3, value[0]);
   } else if (in.has("elemtype")) {

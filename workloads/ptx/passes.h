@@ -25,6 +25,10 @@ bool predicate_branches(Kernel& kernel);
 // unroll.cc: unrolls short innermost loops that count their trips, and says whether it did.
 bool unroll_counted_loops(Kernel& kernel, Notes& notes);
 
+// product_sources.cc: gives the factors of asynchronous products registers of their own, which the
+// waits then hold. Constants must be encoded already.
+void hold_factors(Kernel& kernel);
+
 // pointers.cc: finds the untyped parameters that floating-point instructions read.
 void find_float_parameters(Kernel& kernel);
 

@@ -68,7 +68,7 @@ void Decoder::asynchronous() {
       need_operands(1);
       results_.assign(sources_.begin(), sources_.end() - 1);
       keep_sources({sources_.size() - 1});
-      // The model grants the registers at once.
+      // The core makes it wait for the registers, so it never has to try again.
       if (!results_.empty()) set_semantics([](SemanticsBuilder&) -> Words { return {imm(kTrue)}; });
       return;
     case O::AsyncWait: {

@@ -135,7 +135,7 @@ Kernel build(Import& import) {
   to_ssa(kernel);
   untie_unobserved(kernel);
   find_grid_barriers(kernel);
-  find_ampere_mbarriers(import);
+  find_plain_mbarriers(import);
   lay_out_memory(import);
   resolve_tensor_memory(kernel);
   bind_constants(import);

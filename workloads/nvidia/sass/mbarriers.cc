@@ -1,5 +1,6 @@
 // Before sm_90 an mbarrier is a pair of words. A store sets it up, ATOMS.ARRIVE arrives, and a load
-// polls the phase in the top bit of its second word.
+// polls the phase in the top bit of its second word. On Blackwell, lanes that each set up an
+// mbarrier of their own use a plain store too.
 #include <algorithm>
 #include <utility>
 #include <vector>
@@ -46,6 +47,23 @@ bool raises_parity(const Instruction& inst) {
           (inst.spelling == "SHF.L.U32" && has(31)));
 }
 
+void become(Instruction& inst, Opcode opcode, int64_t word) {
+  MemoryAccess access = mbarrier_access();
+  access.address_sources = inst.accesses[0].address_sources;
+  access.offset = inst.accesses[0].offset - 4 * word;
+  inst.opcode = opcode;
+  inst.accesses = {access};
+}
+
+bool stores_pair(const Instruction& inst) {
+  return inst.opcode == Opcode::Store && inst.accesses[0].space == Space::Shared &&
+         inst.accesses[0].size == 8;
+}
+
+bool negates_count(const Instruction& inst) {
+  return std::ranges::count(inst.sources, imm(kMostArrivals)) > 0;
+}
+
 class MBarrierFinder {
  public:
   explicit MBarrierFinder(Kernel& kernel)
@@ -80,10 +98,8 @@ class MBarrierFinder {
   // The test is (phase ^ token) & kPhaseBit, or only the mask for a constant parity.
   void examine(InstId id) {
     const Instruction& inst = kernel_[id];
-    if (inst.opcode == Opcode::Store && inst.accesses[0].space == Space::Shared &&
-        inst.accesses[0].size == 8 && origin(inst.sources.back(), 3, makes_first_word).valid()) {
+    if (stores_pair(inst) && origin(inst.sources.back(), 3, makes_first_word).valid())
       inits_.push_back(id);
-    }
     if (!inst.spelling.starts_with("LOP3") || inst.sources.size() < 3 ||
         inst.sources[1] != imm(kPhaseBit)) {
       return;
@@ -111,14 +127,6 @@ class MBarrierFinder {
                             : cfg_.dominates(made_in, block);
   }
 
-  static void become(Instruction& inst, Opcode opcode, int64_t word) {
-    MemoryAccess access = mbarrier_access();
-    access.address_sources = inst.accesses[0].address_sources;
-    access.offset = inst.accesses[0].offset - 4 * word;
-    inst.opcode = opcode;
-    inst.accesses = {access};
-  }
-
   void make_init(Instruction& store) {
     become(store, Opcode::MBarrierInit, 0);
     SemanticsBuilder f(kernel_, store);
@@ -130,8 +138,7 @@ class MBarrierFinder {
     become(load, Opcode::MBarrierWait, 1);
     load.sources.push_back(wait.parity.is_undef() ? imm(kTokenWord) : wait.parity);
     SemanticsBuilder f(kernel_, load);
-    const Operand awaited = f.op(Opcode::Shl, {f.in(f.sources() - 1), imm(wait.shift)});
-    f.attach({f.op(Opcode::Xor, {awaited, imm(kPhaseBit)}), awaited});
+    f.attach({Operand(), f.op(Opcode::Shl, {f.in(f.sources() - 1), imm(wait.shift)})});
   }
 
   // A lane that leaves for good first counts itself in the first word. One whose copies are to hold
@@ -161,10 +168,28 @@ class MBarrierFinder {
   std::vector<Wait> waits_;
 };
 
+// The pair is what SYNCS.EXCH would write, and SYNCS.CCTL.IVALL then makes the unit read it anew.
+void find_stored_inits(Kernel& kernel) {
+  if (std::ranges::count(kernel.instructions, "SYNCS.CCTL.IVALL", &Instruction::spelling) == 0)
+    return;
+  const auto definitions = find_definitions(kernel);
+  for (Instruction& inst : kernel.instructions) {
+    if (!stores_pair(inst) ||
+        !find_origin(kernel, definitions, inst.sources.back(), 3, negates_count).valid()) {
+      continue;
+    }
+    become(inst, Opcode::MBarrierInit, 0);
+    SemanticsBuilder f(kernel, inst);
+    const Operand negated = f.op(Opcode::BitExtract, {f.in(f.sources() - 1), imm(1), imm(20)});
+    f.attach({f.op(Opcode::IAdd, {imm(kMostArrivals), negated.negated()})});
+  }
+}
+
 }  // namespace
 
-void find_ampere_mbarriers(Import& import) {
+void find_plain_mbarriers(Import& import) {
   Kernel& kernel = import.kernel;
+  find_stored_inits(kernel);
   const auto arrival = std::ranges::find_if(kernel.instructions, is_arrival);
   if (arrival == kernel.instructions.end() || MBarrierFinder(kernel).run()) return;
   kernel.assumed.emplace_back("mbarriers=ignored");

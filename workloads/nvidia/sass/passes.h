@@ -41,8 +41,8 @@ ImportedKernel import_function(const Module& module, const Function& function, s
 // bits if the text has its encoding.
 void translate(Import& import);
 
-// mbarriers.cc, in SSA form: recognises the plain accesses that stand for mbarriers before sm_90.
-void find_ampere_mbarriers(Import& import);
+// mbarriers.cc, in SSA form: recognises the plain accesses that stand for mbarriers.
+void find_plain_mbarriers(Import& import);
 
 // memory.cc, in SSA form: sizes the stack and shared memory, and tells spills from other accesses.
 void lay_out_memory(Import& import);

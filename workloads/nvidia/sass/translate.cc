@@ -296,7 +296,9 @@ class Translator {
         inst.accesses[0].offset += static_cast<int64_t>(token.bank * kBankBytes);
       }
       if (inst.effect() == Effect::None && has_unlinked_number(line.operands)) forget_results(inst);
-      if (base_of(line) == "UBLKPF" || base_of(line) == "UTMAPF") note_ignored_prefetch(kernel_);
+      if (base_of(line) == "UBLKPF" || base_of(line) == "UTMAPF")
+        note_ignored(kernel_, "bulk_prefetch");
+      if (inst.opcode == Opcode::BulkCopy && has(line, ".IM2COL")) note_ignored(kernel_, "im2col");
       if (guard.is_values() && inst.opcode != Opcode::Nop) inst.guard = guard;
       if (base_of(line) == "VOTE") restrict_vote(inst, line, members_of_vote(function, index));
       add_descriptor(inst, line);
