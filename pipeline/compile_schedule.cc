@@ -5,6 +5,7 @@
 #include "codegen/allocated_code.h"
 #include "codegen/check/checker.h"
 #include "codegen/compile.h"
+#include "pipeline/issue_hints.h"
 #include "pipeline/written_code.h"
 #include "schedulers/registry.h"
 #include "support/math.h"
@@ -78,7 +79,7 @@ absl::StatusOr<Program> compile_unwritten(const PreparedKernel& prepared, const 
     ASSIGN_OR_RETURN(const Order order, post_ra->schedule(program.code, *prepared.target));
     program.code = reordered(std::move(program.code), order);
   }
-  add_waits(program, kernel, *prepared.target);
+  add_waits_and_hints(program, kernel, *prepared.target, schedule.hints);
   const Author author = prepared.keep_registers ? Author::Writer : Author::Allocator;
   RETURN_IF_ERROR(refusal(check_program(kernel, program, *prepared.target, cap, author),
                           "the allocated program", ErrorKind::Bug));

@@ -123,7 +123,7 @@ std::vector<int64_t> Noise::cycles(const ProfiledKernel& profiled, const Program
   std::vector<int64_t> cycles(reruns_);
   for (int i = 0; i < reruns_; ++i) {
     const Progress part(1.0 / (reruns_ - i));
-    cycles[i] = rerun(mix(profiled.launch.seed, i)).value_or(0);
+    cycles[i] = rerun(mix(profiled.launch.seed, first_ + i)).value_or(0);
   }
   return cycles;
 }

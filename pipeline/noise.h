@@ -25,8 +25,9 @@ absl::StatusOr<std::vector<Override>> perturb_estimates(const TargetSource& sour
 // Thread-safe.
 class Noise {
  public:
-  // The kernels' targets must come from `targets`.
-  Noise(TargetCache& targets, int reruns) : targets_(targets), reruns_(reruns) {}
+  // The kernels' targets must come from `targets`. The reruns' seeds are numbered from `first`.
+  Noise(TargetCache& targets, int reruns, int first = 0)
+      : targets_(targets), reruns_(reruns), first_(first) {}
 
   // The cycles of each rerun, or 0 where one fails. The program keeps its order and its registers:
   // a compiler knows no more than the estimates either.
@@ -38,6 +39,7 @@ class Noise {
 
   TargetCache& targets_;
   int reruns_;
+  int first_;
   mutable Memo<std::pair<const Target*, uint64_t>, absl::StatusOr<Target>> machines_;
 };
 

@@ -44,8 +44,11 @@ void adopt_block(BlockId block, const Program& written, Program& program) {
   for (const InstId id : written.code[block].instructions) {
     const Instruction& inst = written.code[id];
     if (is_made_up(inst)) continue;
-    if (only_waits(inst)) {
-      code.append(block, {.opcode = inst.opcode, .spelling = inst.spelling});
+    if (const bool is_hint = inst.opcode == Opcode::SetPriority && inst.line == 0;
+        is_hint || only_waits(inst)) {
+      code.append(block, {.opcode = inst.opcode,
+                          .sources = is_hint ? inst.sources : std::vector<Operand>(),
+                          .spelling = inst.spelling});
       program.control.add(written.control[id]);
       continue;
     }

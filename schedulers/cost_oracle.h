@@ -31,6 +31,27 @@ struct ScheduleCost {
   std::vector<StallSite> stall_sites;  // Filled in only at Depth::Profile.
 };
 
+// A loop in which the waves execute a large share of their instructions.
+struct HotLoop {
+  std::vector<BlockId> blocks;  // The header first.
+  double share = 0;
+};
+
+struct TripQuery {
+  size_t loop = 0;     // Among the hot ones.
+  uint64_t seed = 0;   // Only timings with the same seed are comparable.
+  int trips = 1;       // How many are timed.
+  bool alone = false;  // With one group on the core, and every latency at its mean.
+  bool finds_stalls = false;
+};
+
+struct TripCost {
+  double cycles = 0;  // In which a core completes one trip of one group.
+  // The share of a core's trips that its slowest group is left to make alone, at the launch's end.
+  double straggling = 0;
+  std::vector<StallSite> stall_sites;
+};
+
 // An oracle serves one launch of one kernel, and is not thread-safe.
 class CostOracle {
  public:
@@ -53,7 +74,19 @@ class CostOracle {
   // Fails if the schedule cannot be compiled or run.
   virtual absl::StatusOr<ScheduleCost> evaluate(const Schedule& schedule, Depth depth) = 0;
   // Whether `faster` still wins when the model's estimates and guesses are perturbed.
+  // The reruns have seeds that nothing else uses, not even `--noise`.
   virtual bool survives_noise(const Schedule& faster, const Schedule& slower, int reruns) = 0;
+
+  // The loops whose steady state can be timed, at about the occupancy of `start`.
+  virtual std::vector<HotLoop> hot_loops(const Schedule& /*start*/) { return {}; }
+  // Costs about a hundredth of a launch, and does not check the schedule.
+  virtual absl::StatusOr<TripCost> time_trip(const Schedule&, const TripQuery&) {
+    return error("no loop is hot");
+  }
+  // Whether the kernel is finished code that keeps its registers.
+  virtual bool keeps_registers() const { return false; }
+  // The levels of IssueHint::priority. 0 if the code takes no hints at all.
+  virtual int priorities() const { return 0; }
 };
 
 }  // namespace bench_sched

@@ -26,6 +26,7 @@ const std::vector<Scheduler>& builtin_schedulers() {
     ADD_SCHEDULER(goodman_hsu_scheduler);
     ADD_SCHEDULER(balanced_scheduler);
     ADD_SCHEDULER(sink_scheduler);
+    ADD_SCHEDULER(interleave_scheduler);
     ADD_SCHEDULER(random_scheduler);
     ADD_SCHEDULER(optimal_scheduler);
     ADD_SCHEDULER(search_scheduler);

@@ -79,6 +79,15 @@ struct SchedProblem {
   }
 };
 
+// What finished code may be given directly before an instruction, if its writer takes hints: a wait
+// for a load that is not needed yet, or else a new priority for the wave.
+struct IssueHint {
+  InstId before;
+  InstId awaited;
+  int priority = 0;
+  bool operator==(const IssueHint&) const = default;
+};
+
 struct Schedule {
   Order order;                      // Of the kernel as it is after `moves`.
   std::optional<int> register_cap;  // Asks the allocator for a lower cap than the problem's.
@@ -86,11 +95,18 @@ struct Schedule {
   bool keep_allocation = false;     // Allocated code keeps its own registers and waits.
   std::vector<std::string> notes;   // How the order was found, for `explain`.
   std::vector<CodeMove> moves;      // Between blocks. Most schedulers make none.
+  std::vector<IssueHint> hints;
 };
 
 // The kernel with the schedule's moves made, in its order.
 inline Kernel scheduled_kernel(const Kernel& kernel, const Schedule& schedule) {
   return reordered(with_moves(kernel, schedule.moves), schedule.order);
+}
+
+// Whether two schedules of one kernel give the same program.
+inline bool is_same_code(const Schedule& a, const Schedule& b) {
+  return a.order == b.order && a.register_cap == b.register_cap &&
+         a.keep_allocation == b.keep_allocation && a.moves == b.moves && a.hints == b.hints;
 }
 
 struct Scheduler {

@@ -6,6 +6,7 @@
 #include <absl/types/span.h>
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -38,6 +39,10 @@ struct WrittenCode {
 // In Kernel::assumed, if pin() lets nothing of a kernel change.
 inline constexpr char kOrderFixed[] = "order=fixed";
 
+// Quickly gives a program about the control bits that it would have once written. The result is
+// good only for timing. Blocks that are empty stay so, and cost nothing. It may fail().
+using Rehearsal = std::function<void(Program&)>;
+
 // It must be thread-safe. Its functions may fail().
 class CodeWriter {
  public:
@@ -45,6 +50,13 @@ class CodeWriter {
 
   // Makes a scheduling barrier of each instruction that must stay where it is.
   virtual void pin(Kernel& allocated) const = 0;
+
+  // How many priorities a program may give its waves with added instructions. If 0, it may add
+  // none, and the writer need not keep a wait that is earlier than necessary.
+  virtual int priorities() const { return 0; }
+
+  // For one thread, and for programs of `allocated`. Null if writing changes their time little.
+  virtual Rehearsal rehearsal(const Kernel& /*allocated*/, const Target&) const { return nullptr; }
 
   // The whole file, in which all other kernels are unchanged. Without a form only the kernels are
   // wanted, and they must be the same as with one.

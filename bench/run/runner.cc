@@ -56,7 +56,8 @@ struct GroupState {
 
 // Hashes everything that determines the program of a prepared kernel.
 uint64_t program_hash(const SchedResult& scheduled) {
-  const auto& [order, register_cap, proved, keep_allocation, notes, moves] = scheduled.schedule;
+  const auto& [order, register_cap, proved, keep_allocation, notes, moves, hints] =
+      scheduled.schedule;
   const std::optional<PostRaScheduler>& post_ra = scheduled.post_ra;
   uint64_t hash = mix(*register_cap, keep_allocation, post_ra ? stable_hash(post_ra->name) : 0);
   for (const std::vector<InstId>& block : order) {
@@ -66,6 +67,8 @@ uint64_t program_hash(const SchedResult& scheduled) {
     hash = mix(hash, move.inst.index, move.block.index, move.before.index);
     for (const InstId reader : move.readers) hash = mix(hash, reader.index);
   }
+  for (const auto& [before, awaited, priority] : hints)
+    hash = mix(hash, before.index, awaited.index, priority);
   return hash;
 }
 

@@ -387,6 +387,7 @@ class OrderChecker {
       const auto after = [&](const Last& last, string_view why) {
         if (last.position > place.position) must_follow(id, last.inst, why);
       };
+      if (inst.opcode == Opcode::SetPriority) continue;  // It changes only when things happen.
       if (is_ordered(inst)) {
         after(any, "it keeps its place among accesses and ordered instructions");
         ordered = any = place;

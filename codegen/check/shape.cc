@@ -208,6 +208,8 @@ class ShapeChecker {
       if (is_divergent(block)) reject(id, "writes a lane in a divergent block");
     } else if (inst.opcode == Opcode::ReadLane && has(1, 2, 0)) {
       check_lane(id, inst.results[0], inst.sources[0]);
+    } else if (inst.opcode == Opcode::SetPriority && has(0, 1, 0)) {
+      if (!inst.sources[0].is_immediate()) reject(id, "sets no plain priority");
     } else if (inst.queue == AsyncQueue::Products &&
                (inst.opcode == Opcode::AsyncCommit || inst.opcode == Opcode::AsyncWait)) {
       return;  // check_products() proves what is left of the input's batches.

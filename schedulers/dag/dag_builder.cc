@@ -75,10 +75,13 @@ void DagBuilder::visit(NodeId node, SchedRegion instructions) {
     const SchedRegion later = region_.subspan(&id + 1 - region_.data());
     for_each_def(inst, [&](ValueId value) { define(producer, value, later); });
 
+    const bool sets_priority = inst.opcode == Opcode::SetPriority;
+    if (sets_priority) write(priority_, EdgeKind::Barrier, EdgeKind::Barrier);
     const bool is_barrier = is_always_barrier(inst) || options_.is_barrier(inst) ||
+                            (sets_priority && !options_.moves_priorities) ||
                             (options_.allocated && writes_mask(kernel_, inst));
     barrier |= is_barrier;
-    add_memory_edges(inst, is_barrier);
+    if (!sets_priority) add_memory_edges(inst, is_barrier);
     if (!is_barrier && (inst.opcode == Opcode::Diverge || inst.opcode == Opcode::WaveSync)) {
       write(active_lanes_, EdgeKind::Barrier, EdgeKind::Barrier);
     } else if (depends_on_active_lanes(kernel_, inst)) {

@@ -77,6 +77,7 @@ class DagBuilder {
   std::vector<AliasSet> alias_sets_;
   Location ordering_;  // Ordered accesses write it, and all others read it.
   Location barrier_;
+  Location priority_;
   Location active_lanes_;  // Written where a wave's lanes diverge or reconverge.
   // An instruction reads its own timing class, and writes the classes in its sched_barrier_mask.
   EnumArray<TimingClass, Location> classes_;

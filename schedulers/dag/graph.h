@@ -67,6 +67,10 @@ struct GraphOptions {
   int (*latency)(const Target&, const Kernel&, const Instruction& producer,
                  const Instruction& consumer, ValueId) = planned_latency;
 
+  // A change of priority is a barrier, since it marks what its author meant it for. If this is
+  // set, it stays in order only with the others.
+  bool moves_priorities = false;
+
   // Set after allocation, when every value must have a register. A write of the execution mask is
   // then a barrier, since spill code obeys the mask without naming it.
   bool allocated = false;

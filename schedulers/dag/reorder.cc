@@ -1,5 +1,7 @@
 #include "schedulers/dag/reorder.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 
 #include "schedulers/dag/boundary.h"
@@ -67,6 +69,17 @@ IndexVector<NodeId, size_t> positions_in(const std::vector<NodeId>& order) {
   IndexVector<NodeId, size_t> positions(order.size());
   for (size_t i = 0; i < order.size(); ++i) positions[order[i]] = i;
   return positions;
+}
+
+void read_order(const Order& order, RegionSchedule& region) {
+  absl::flat_hash_map<InstId, NodeId> nodes;
+  for (const NodeId node : region.graph.nodes().ids())
+    nodes[region.graph.nodes()[node].front()] = node;
+  region.order.clear();
+  for (const InstId id : order[region.block]) {
+    if (const auto found = nodes.find(id); found != nodes.end())
+      region.order.push_back(found->second);
+  }
 }
 
 void shift(RegionSchedule& region, size_t from, size_t to) {

@@ -10,6 +10,9 @@ namespace bench_sched {
 // Maps each node to its position in an order.
 IndexVector<NodeId, size_t> positions_in(const std::vector<NodeId>& order);
 
+// Gives the region the order that its block has in `order`.
+void read_order(const Order& order, RegionSchedule& region);
+
 // Moves the node at position `from` towards `to`, along with the nodes that it may not cross.
 void shift(RegionSchedule& region, size_t from, size_t to);
 

@@ -7,28 +7,11 @@
 #include "schedulers/dag/list_scheduler.h"
 #include "schedulers/dag/reorder.h"
 #include "schedulers/search/block_moves.h"
+#include "schedulers/search/draws.h"
 #include "targets/occupancy.h"
 
 namespace bench_sched {
 namespace {
-
-// Draws an index with a probability proportional to its weight, or nothing if all weights are 0.
-std::optional<size_t> draw(Random& random, std::vector<int64_t> weights) {
-  std::partial_sum(weights.begin(), weights.end(), weights.begin());
-  if (weights.empty() || weights.back() == 0) return std::nullopt;
-  const auto point = static_cast<int64_t>(random.next() % weights.back());
-  return std::ranges::upper_bound(weights, point) - weights.begin();
-}
-
-int one_of(Random& random, std::initializer_list<int> values) {
-  return values.begin()[random.below(values.size())];
-}
-
-// Draws a distance from 1 to `most`, roughly uniform on a logarithmic scale.
-size_t draw_distance(Random& random, size_t most) {
-  const size_t power = size_t{1} << random.below(std::bit_width(most) + 1);
-  return std::min(most, power + random.below(power));
-}
 
 std::string name_of(const RegionSchedule& region, NodeId node) {
   const Instruction& inst = region.graph.kernel()[region.graph.nodes()[node].front()];
@@ -140,14 +123,6 @@ RegionSchedule* MoveGenerator::draw_region() {
   return &regions_[*index];
 }
 
-const StallSite* MoveGenerator::draw_stall() {
-  std::vector<int64_t> weights;
-  weights.reserve(score_->stall_sites.size());
-  for (const StallSite& stall : score_->stall_sites) weights.push_back(stall.cycles);
-  const std::optional<size_t> index = draw(random_, std::move(weights));
-  return index ? &score_->stall_sites[*index] : nullptr;
-}
-
 void MoveGenerator::read(RegionSchedule& region, const Order& order) const {
   region.order.clear();
   for (const InstId id : order[region.block]) {
@@ -238,7 +213,7 @@ Move MoveGenerator::in_region(std::string (MoveGenerator::*edit)(RegionSchedule&
 
 // Draws a stall, and moves its producer up or its consumer down.
 Move MoveGenerator::shorten_wait() {
-  const StallSite* stall = draw_stall();
+  const StallSite* stall = draw_stall(random_, score_->stall_sites);
   if (stall == nullptr) return {};
   const bool up = stall->awaited.valid() && random_.percent(50);
   const auto [region, node] = node_of_[up ? stall->awaited : stall->waiter];
@@ -302,7 +277,7 @@ Move MoveGenerator::cross_blocks() {
   } else if (roll < 50) {
     purpose = " to run less often";
     draw_rarer_blocks(mover, region->block, problem_.oracle->visits(), random_);
-  } else if (const StallSite* stall = draw_stall()) {
+  } else if (const StallSite* stall = draw_stall(random_, score_->stall_sites)) {
     purpose = " to hide a latency";
     draw_longer_wait(mover, *stall, random_);
   }

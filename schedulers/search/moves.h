@@ -41,7 +41,6 @@ class MoveGenerator {
   Move changed(std::string text) const { return {*from_, std::move(text)}; }
 
   RegionSchedule* draw_region();
-  const StallSite* draw_stall();
   void read(RegionSchedule& region, const Order& order) const;
   BoundedListOptions draw_options(int registers);
   int draw_cap();

@@ -19,6 +19,11 @@ class TraceCache {
  public:
   explicit TraceCache(int64_t bytes = 64 << 20) : room_(bytes) {}
 
+  // Makes `trace` the whole trace of this wave.
+  void replace(uint64_t group, int wave, TraceChunk trace) {
+    keep({group, wave, nullptr}, {{std::make_shared<const TraceChunk>(std::move(trace))}, true});
+  }
+
  private:
   friend class TraceReader;
 

@@ -273,6 +273,16 @@ printf ' SGPRs Spill: 0\n VGPRs Spill: %s\n' $((1000 - n)) >&2; cat >/dev/null)"
   EXPECT_EQ(rows.number("llc_spills", 0) - rows.number("llc_spills", 1), 3) << rows.err;
 }
 
+TEST_F(Mir, SearchCanCountTheCyclesOfLlcsCode) {
+  if (!run_process({kDefaultLlc, "--version"}).ok()) GTEST_SKIP() << kDefaultLlc << " is missing";
+  const Invocation rows = run(
+      {"--scheduler=all,search:judge=llc:budget=4:noise=0", "--kernel=wide", "--finish-with-llc"});
+  ASSERT_THAT(rows["status"], Each("ok")) << rows.err;
+  const size_t found = rows["cycles"].size() - 1;
+  for (size_t i = 0; i < found; ++i)
+    EXPECT_LE(rows.number("cycles", found), rows.number("cycles", i));
+}
+
 TEST_F(Mir, TheRealLlcSchedulesAndFinishes) {
   if (!run_process({kDefaultLlc, "--version"}).ok()) GTEST_SKIP() << kDefaultLlc << " is missing";
   const Invocation rows = run({"--scheduler=source,llc:strategy=all", "--finish-with-llc"});

@@ -49,7 +49,7 @@ TEST(Search, ItsOrderIsEmittedAndItsMovesAreExplained) {
 }
 
 TEST(Search, RefusesWhatItCannotDo) {
-  EXPECT_THAT(run({}, "search:judge=llc").err, HasSubstr("llc cannot count cycles"));
+  EXPECT_THAT(run({}, "search:judge=llc").err, HasSubstr("machine IR"));
   EXPECT_THAT(run({}, "search:judge=llc:objective=spills").err, HasSubstr("machine IR"));
   EXPECT_THAT(invoke({"tune", kCrowded, "--scheduler=search"}).err, HasSubstr("heuristic"));
 }

@@ -28,9 +28,10 @@ std::vector<std::string> keys(string_view list) {
 }
 
 TEST(Registry, ChoosesEachSchedulerOnceInTheOrderGiven) {
-  EXPECT_THAT(keys("nak, all,"), ElementsAre("nak", "source", "critical-path", "sethi-ullman",
-                                             "max-occupancy", "max-ilp", "min-reg", "try-fit",
-                                             "hoist-loads", "goodman-hsu", "balanced", "random"));
+  EXPECT_THAT(keys("nak, all,"),
+              ElementsAre("nak", "source", "critical-path", "sethi-ullman", "max-occupancy",
+                          "max-ilp", "min-reg", "try-fit", "hoist-loads", "goodman-hsu", "balanced",
+                          "interleave", "random"));
   EXPECT_THAT(keys("nak:target_free=4,nak,nak:target_free=8:latency_blind"),
               ElementsAre("nak", "nak:latency_blind=1:target_free=8"));
 }
@@ -109,6 +110,12 @@ TEST(EveryScheduler, GivesLegalOrdersOfItsOwnForRandomKernels) {
       orders[choice].push_back(run_scheduler(choice, kernel, target, seed % 2 == 0 ? 24 : 255));
       EXPECT_OK(check_order(kernel, orders[choice].back())) << choice << ", seed " << seed;
     }
+  }
+  const Kernel products =
+      value_or_fail(legalize(value_or_fail(build_builtin("tensor_gemm")), targets[0]));
+  for (const std::string& choice : choices) {
+    orders[choice].push_back(run_scheduler(choice, products, targets[0], 255));
+    EXPECT_OK(check_order(products, orders[choice].back())) << choice;
   }
   for (const auto& [a, of_a] : orders) {
     for (const auto& [b, of_b] : orders) EXPECT_EQ(of_a == of_b, a == b) << a << " and " << b;

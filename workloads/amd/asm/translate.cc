@@ -188,7 +188,9 @@ class Translator {
         if (!is_relative) build_semantics(*part.mnemonic, part, {isa_, mode, writer_of}, semantics);
       }
     }
-    if (is_relative || is_scheduling_boundary(mnemonic, first))
+    // The dependence graph decides what may cross a change of priority.
+    if (is_relative ||
+        (is_scheduling_boundary(mnemonic, first) && inst.opcode != Opcode::SetPriority))
       inst.sched_barrier_mask = kAllClasses;
     if (inst.opcode == Opcode::Idle) return;
     bool masked = false;

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <set>
 
-#include "ir/analysis/cfg.h"
 #include "targets/queues.h"
 #include "workloads/nvidia/sass/control_bits.h"
 #include "workloads/nvidia/sass/transfers.h"
@@ -23,6 +23,8 @@ struct Unfinished {
   unsigned ended_by = 0;     // A wait for any of these counters ends it.
   unsigned soonest = 0;      // Those of them that wait for no more than they must.
   int8_t hint = kUncounted;  // The counter through which the model would await it.
+
+  uint64_t key_with(InstId later) const { return 2 * pair_key(owner, later) + uint64_t{is_write}; }
 };
 
 bool merge_unfinished(std::vector<Unfinished>& into, const Unfinished& access) {
@@ -110,10 +112,10 @@ class CounterRules::Flow {
 
   // Returns whether an instruction was given another counter, after which the waits are stale.
   bool run() {
-    const Cfg cfg(code_);
+    const Cfg& cfg = draft_.cfg;
     IndexVector<BlockId, std::vector<Unfinished>> entries(code_.blocks.size());
     for (bool again = true; std::exchange(again, false);) {
-      for (const BlockId block : cfg.order()) {
+      for (const BlockId block : draft_.open_blocks) {
         std::vector<Unfinished> state = entries[block];
         for (const InstId id : (learns() ? draft_.compiled_order : draft_.order)[block]) {
           await(id, enters_frozen_code(block, id), state);
@@ -129,8 +131,6 @@ class CounterRules::Flow {
   }
 
  private:
-  enum class Need : uint8_t { None, Perhaps, Surely };
-
   bool learns() const { return response_ == Response::Learn; }
   const Control& control(InstId id) const {
     return learns() ? draft_.steps[id].compiled : draft_.steps[id].control;
@@ -201,6 +201,13 @@ class CounterRules::Flow {
                : Need::None;
   }
 
+  Relation relation(const Unfinished& access, InstId id) const {
+    const auto [known, is_new] = rules_.relations_.try_emplace(access.key_with(id));
+    if (is_new)
+      known->second = {need(access, id), shares_queue(access, id), stays_behind(access, id)};
+    return known->second;
+  }
+
   // Returns the counter to wait for, as a mask.
   unsigned counter_for(const Unfinished& access) {
     Step& owner = draft_.steps[access.owner];
@@ -231,9 +238,9 @@ class CounterRules::Flow {
       for (const Unfinished& access : state) {
         if (access.is_write != writes || (access.ended_by & waits) != 0) continue;
         const bool drained = drains && code_[access.owner].opcode != Opcode::AsyncCommit;
-        const Need needed = drained ? Need::Surely : need(access, id);
+        const Need needed = drained ? Need::Surely : relation(access, id).need;
         if (needed == Need::None) continue;
-        const std::tuple pair(access.owner, access.is_write, id);
+        const uint64_t pair = access.key_with(id);
         if (learns()) rules_.harmless_.insert(pair);
         if (step.frozen || ((!mends || needed == Need::Perhaps) && rules_.harmless_.contains(pair)))
           continue;
@@ -257,8 +264,9 @@ class CounterRules::Flow {
                                 read};
     for (Unfinished& earlier : state) {
       const Unfinished& later = earlier.is_write ? write : reading;
-      if (earlier.hint == kUncounted && shares_queue(earlier, id)) earlier.hint = later.hint;
-      if (later.ended_by == 0 || !stays_behind(earlier, id)) continue;
+      const Relation to_later = relation(earlier, id);
+      if (earlier.hint == kUncounted && to_later.shares_queue) earlier.hint = later.hint;
+      if (later.ended_by == 0 || !to_later.stays_behind) continue;
       earlier.ended_by |= later.ended_by;
       if (earlier.soonest == 0) earlier.soonest = later.soonest;
     }

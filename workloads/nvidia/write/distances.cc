@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <climits>
 
-#include "ir/analysis/cfg.h"
 #include "targets/interlock.h"
 #include "workloads/nvidia/sass/control_bits.h"
 #include "workloads/nvidia/sass/transfers.h"
@@ -38,16 +37,11 @@ class DistanceRules::Walk {
         code_(draft_.code),
         target_(rules.target_),
         response_(response),
-        order_(response == Response::Learn ? draft_.compiled_order : draft_.order) {
-    for (const std::vector<InstId>& block : order_) {
-      for (const InstId id : block)
-        horizon_ = std::max(horizon_, longest_distance(draft_, target_, id));
-    }
-  }
+        order_(response == Response::Learn ? draft_.compiled_order : draft_.order),
+        horizon_(rules.horizon_) {}
 
   std::vector<Crowded> run() && {
-    const Cfg cfg(code_);
-    for (const BlockId block : cfg.order()) {
+    for (const BlockId block : draft_.open_blocks) {
       for (size_t place = 0; place < order_[block].size(); ++place) {
         second_ = order_[block][place];
         in_own_block_ = place;
@@ -109,32 +103,56 @@ class DistanceRules::Walk {
     return 0;
   }
 
-  // Returns the cycles that it has added.
-  int examine(InstId first, int age, const RegisterSet& overwritten) {
-    const bool are_products = code_[first].work != 0 && code_[second_].work != 0;
-    int needed = std::max(safe_distance(draft_, target_, first, second_, overwritten),
-                          counter_distance(first));
-    if (response_ == Response::Learn) {
-      if (are_products) rules_.between_products_ = std::min(rules_.between_products_, age);
-      if (age >= needed) return 0;
-      int& least = rules_.compiled_.try_emplace({first, second_}, age).first->second;
-      least = std::min(least, age);
-      return 0;
+  bool are_products(InstId first) const {
+    return code_[first].work != 0 && code_[second_].work != 0;
+  }
+
+  void learn(InstId first, int age, const RegisterSet& overwritten) {
+    if (are_products(first)) rules_.between_products_ = std::min(rules_.between_products_, age);
+    if (age >= std::max(safe_distance(draft_, target_, first, second_, overwritten),
+                        counter_distance(first))) {
+      return;
     }
-    if (age < needed) {
-      const auto compiled = rules_.compiled_.find({first, second_});
-      if (compiled != rules_.compiled_.end()) needed = std::min(needed, compiled->second);
-    }
+    int& least = rules_.compiled_.try_emplace(pair_key(first, second_), age).first->second;
+    least = std::min(least, age);
+  }
+
+  int as_compiled(InstId first, int distance) const {
+    const auto compiled = rules_.compiled_.find(pair_key(first, second_));
+    return compiled == rules_.compiled_.end() ? distance : std::min(distance, compiled->second);
+  }
+
+  bool is_ours() const { return response_ == Response::Mend && !draft_.steps[second_].frozen; }
+
+  int register_distance(InstId first, const RegisterSet& overwritten) const {
+    int needed = as_compiled(first, safe_distance(draft_, target_, first, second_, overwritten));
     // ptxas spends instructions on spacing products out, so the unit may rely on that.
-    if (are_products) {
+    if (are_products(first)) {
       needed = std::max(
           needed, std::min(rules_.between_products_, issue_interval(target_, code_, code_[first])));
     }
-    if (response_ == Response::Mend && !draft_.steps[second_].frozen) {
-      needed = std::max(needed, counter_distance(first));
-      if (!draft_.opposite_guards(first, second_) || are_products)
-        needed = std::max(needed, model_distance(first, overwritten));
+    if (is_ours() && (!draft_.opposite_guards(first, second_) || are_products(first)))
+      needed = std::max(needed, model_distance(first, overwritten));
+    return needed;
+  }
+
+  int needed_distance(InstId first, const RegisterSet& overwritten) {
+    int counted = counter_distance(first);
+    if (counted > 0 && !is_ours()) counted = as_compiled(first, counted);
+    if (response_ != Response::Mend || (draft_.steps[first].may_write & overwritten).any())
+      return std::max(counted, register_distance(first, overwritten));
+    const auto [known, is_new] = rules_.needed_.try_emplace(pair_key(first, second_));
+    if (is_new) known->second = register_distance(first, overwritten);
+    return std::max(counted, known->second);
+  }
+
+  // Returns the cycles that it has added.
+  int examine(InstId first, int age, const RegisterSet& overwritten) {
+    if (response_ == Response::Learn) {
+      learn(first, age, overwritten);
+      return 0;
     }
+    const int needed = needed_distance(first, overwritten);
     if (age >= needed) return 0;
     if (response_ == Response::Refuse) {
       draft_.refuse(second_, " follows ", code_.describe(first), " after ", age,
@@ -170,7 +188,7 @@ class DistanceRules::Walk {
   const Target& target_;
   const Response response_;
   const StepOrder& order_;
-  int horizon_ = 0;
+  const int horizon_;
   InstId second_;
   size_t in_own_block_ = 0;   // How many instructions precede it in its block.
   std::vector<InstId> path_;  // From the one before it backwards.
@@ -179,6 +197,10 @@ class DistanceRules::Walk {
 
 DistanceRules::DistanceRules(Draft& draft, const Target& target)
     : draft_(draft), target_(target), between_products_(2 * kLongestStall) {
+  for (const std::vector<InstId>& block : draft.order) {
+    for (const InstId id : block)
+      horizon_ = std::max(horizon_, longest_distance(draft, target, id));
+  }
   Walk(*this, Response::Learn).run();
 }
 

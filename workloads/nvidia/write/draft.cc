@@ -225,6 +225,8 @@ Draft::Draft(const Module& module, const Function& of, const std::vector<bool>& 
       function(of),
       code(allocated),
       steps(code.instructions.size()),
+      cfg(code),
+      open_blocks(cfg.order()),
       order(code.blocks.size()) {
   name_each_register_once(code);
   std::map<int, int> copies;  // By line.

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "ir/analysis/cfg.h"
 #include "ir/program.h"
 #include "targets/target.h"
 #include "workloads/nvidia/sass/module.h"
@@ -73,6 +74,8 @@ struct Draft {
   const Function& function;
   Kernel code;  // Each register is one value.
   IndexVector<InstId, Step> steps;
+  const Cfg cfg;
+  std::vector<BlockId> open_blocks;  // Those that get new control bits, in the order of `cfg`.
   StepOrder order;
   StepOrder compiled_order;
 };

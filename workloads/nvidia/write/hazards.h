@@ -4,12 +4,13 @@
 // is not, the new code leaves two instructions no closer together than the compiler did.
 #pragma once
 
-#include <map>
-#include <set>
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
 #include <string>
-#include <tuple>
 #include <vector>
 
+#include "workloads/code_writer.h"
 #include "workloads/nvidia/write/draft.h"
 
 namespace bench_sched::sass {
@@ -20,6 +21,11 @@ enum class Response : uint8_t {
   Mend,    // In a scheduler's order: adds a wait or a stall.
   Refuse,  // In a user's listing: fail()s.
 };
+
+// Two instructions, as the key of a table.
+constexpr uint64_t pair_key(InstId first, InstId second) {
+  return uint64_t{first.index} << 32 | second.index;
+}
 
 // counters.cc: the results and the sources that a counter guards.
 class CounterRules {
@@ -36,9 +42,16 @@ class CounterRules {
   Draft& draft_;
   const Target& target_;
   IndexVector<InstId, bool> is_late_;
-  // The accesses that the compiler leaves unfinished at an instruction that might care: their
-  // owner, whether they write, and that instruction.
-  std::set<std::tuple<InstId, bool, InstId>> harmless_;
+  // The accesses that the compiler leaves unfinished at an instruction that might care.
+  absl::flat_hash_set<uint64_t> harmless_;
+  // What does not depend on the order is worked out once for each such pair.
+  enum class Need : uint8_t { None, Perhaps, Surely };
+  struct Relation {
+    Need need;
+    bool shares_queue;
+    bool stays_behind;
+  };
+  absl::flat_hash_map<uint64_t, Relation> relations_;
 };
 
 // distances.cc: the cycles that stall counts must put between two instructions.
@@ -61,8 +74,10 @@ class DistanceRules {
 
   Draft& draft_;
   const Target& target_;
-  std::map<std::pair<InstId, InstId>, int> compiled_;  // The least over all paths.
-  int between_products_;                               // The least that the compiler leaves.
+  absl::flat_hash_map<uint64_t, int> compiled_;  // The least over all paths.
+  absl::flat_hash_map<uint64_t, int> needed_;  // In new code, with no write of its results between.
+  int between_products_;                       // The least that the compiler leaves.
+  int horizon_ = 0;                            // No distance is longer.
 };
 
 // latencies.cc: a distance that is enough on every architecture, or 0 if any will do. It is never
@@ -75,13 +90,31 @@ int longest_distance(const Draft& draft, const Target& target, InstId first);
 void choose_hints(Draft& draft, const Target& target);
 // The flags that are right for the instruction at this place, as bits of the encoding's operands.
 unsigned safe_reuse(const Draft& draft, const Target& target, BlockId block, size_t place);
+// The same flags, as bits of the instruction's sources.
+unsigned reused_sources(const Draft& draft, InstId id);
 // The flags that the text has; none if it has one that we cannot encode.
 std::optional<unsigned> printed_reuse(const Line& line);
 // The operands with these flags and no others.
 std::string operands_with_reuse(const Line& line, unsigned reuse);
 
-// reorder.cc: gives the draft the program's order, as far as it can have it, and its control bits.
-void follow_program(Draft& draft, const Program& program, const Target& target);
+// reorder.cc: gives the draft's open blocks a program's order, as far as they can have it, and new
+// control bits. One follower may follow many programs, one after another.
+class ProgramFollower {
+ public:
+  ProgramFollower(Draft& draft, const Target& target)
+      : draft_(draft), target_(target), counters_(draft, target), distances_(draft, target) {}
+  void follow(const Program& program);
+
+ private:
+  Draft& draft_;
+  const Target& target_;
+  CounterRules counters_;
+  DistanceRules distances_;
+};
+
+// rehearsal.cc: as in CodeWriter. The draft must be that of `allocated`.
+Rehearsal make_rehearsal(Draft draft, const Target& target);
+
 // The first instruction of the run that leaves another value in a register than the compiler's
 // order does, if there is one. Code that the model does not see may read any of them.
 InstId changed_last_write(const Draft& draft, BlockId block, size_t first, size_t end);

@@ -1,6 +1,5 @@
 // Takes a scheduler's order, and changes it only where the control bits cannot make it safe.
 #include <algorithm>
-#include <map>
 #include <ranges>
 
 #include "workloads/nvidia/sass/control_bits.h"
@@ -30,7 +29,7 @@ class Reorderer {
   // The program lacks the compiler's DEPBARs, but the code has no way to drop them. They come first
   // in their run, before it has started anything that they could wait for.
   void take_order(BlockId block, const Program& program) {
-    std::map<int, std::pair<size_t, Control>> by_line;
+    absl::flat_hash_map<int, std::pair<size_t, Control>> by_line;
     for (const InstId id : program.code[block].instructions)
       by_line.try_emplace(program.code[id].line, by_line.size() + 1, program.control[id]);
     std::vector<InstId>& list = draft_.order[block];
@@ -134,32 +133,32 @@ class Reorderer {
 InstId changed_last_write(const Draft& draft, BlockId block, size_t first, size_t end) {
   std::vector<InstId> run(draft.order[block].begin() + static_cast<int>(first),
                           draft.order[block].begin() + static_cast<int>(end));
-  // For each instruction, the results that no later one surely replaces.
+  // The results that no later instruction surely replaces, by their instructions.
   const auto survivors = [&] {
-    std::map<InstId, RegisterSet> found;
+    std::vector<std::pair<InstId, RegisterSet>> found;
     RegisterSet replaced;
     for (const InstId id : std::views::reverse(run)) {
-      found[id] = draft.steps[id].writes & ~replaced;
+      if (const RegisterSet left = draft.steps[id].writes & ~replaced; left.any())
+        found.emplace_back(id, left);
       if (!draft.code[id].guarded()) replaced |= draft.steps[id].writes;
     }
+    std::ranges::sort(found, {}, [](const auto& each) { return each.first; });
     return found;
   };
-  const std::map<InstId, RegisterSet> now = survivors();
+  const auto now = survivors();
   std::ranges::sort(run, {}, [&](InstId id) { return draft.steps[id].line->home; });
-  for (const auto& [id, registers] : survivors()) {
-    if (now.at(id) != registers) return id;
-  }
-  return {};
+  // Both lists hold the same registers, so neither is only the start of the other.
+  const auto compiled = survivors();
+  const auto [ours, theirs] = std::ranges::mismatch(now, compiled);
+  return ours == now.end() ? InstId() : std::min(ours->first, theirs->first);
 }
 
-void follow_program(Draft& draft, const Program& program, const Target& target) {
-  CounterRules counters(draft, target);
-  DistanceRules distances(draft, target);
-  Reorderer reorderer(draft);
-  for (const BlockId block : draft.order.ids()) reorderer.take_order(block, program);
+void ProgramFollower::follow(const Program& program) {
+  Reorderer reorderer(draft_);
+  for (const BlockId block : draft_.open_blocks) reorderer.take_order(block, program);
   for (int round = 0;; ++round) {
-    counters.mend();
-    const std::vector<DistanceRules::Crowded> crowded = distances.mend();
+    counters_.mend();
+    const std::vector<DistanceRules::Crowded> crowded = distances_.mend();
     if (crowded.empty()) break;
     bool changed = false;
     InstId previous;
@@ -168,10 +167,10 @@ void follow_program(Draft& draft, const Program& program, const Target& target) 
       changed |= (round < kMostRepairs && reorderer.separate(pair)) || reorderer.restore(pair);
     }
     if (changed) continue;
-    draft.refuse(crowded[0].second, " needs a longer stall after ",
-                 draft.code.describe(crowded[0].first), " than the code has room for");
+    draft_.refuse(crowded[0].second, " needs a longer stall after ",
+                  draft_.code.describe(crowded[0].first), " than the code has room for");
   }
-  choose_hints(draft, target);
+  choose_hints(draft_, target_);
 }
 
 }  // namespace bench_sched::sass

@@ -32,19 +32,27 @@ string_view slots_of(const Line& line) {
 struct SlotOperand {
   string_view text;
   int slot = -1;
-  string_view name;  // "R4", if it is a vector register.
+  size_t unit = 0;  // If it has a slot, its vector register.
 };
+using SlotOperands = absl::InlinedVector<SlotOperand, 6>;
 
-std::vector<SlotOperand> slot_operands(const Line& line) {
+bool starts_at(const Draft& draft, const Operand& source, size_t unit) {
+  return source.is_values() && draft.code[source.value()].file == RegFile::Vector &&
+         draft.code[source.value()].constraint.unit == unit;
+}
+
+SlotOperands slot_operands(const Line& line) {
   string_view slots = slots_of(line);
-  std::vector<SlotOperand> operands;
+  SlotOperands operands;
   for (const string_view text : absl::StrSplit(line.operands, ", ")) {
     SlotOperand& operand = operands.emplace_back(SlotOperand{text});
     const string_view bare = text.substr(std::min(text.find_first_not_of("-~|!"), text.size()));
     if (absl::StartsWith(bare, "P") || absl::StartsWith(bare, "UP") || slots.empty()) continue;
     const string_view name = bare.substr(0, bare.find_first_of(".|"));
-    if (slots[0] != '-' && absl::StartsWith(name, "R") && name != "RZ")
-      operand = {text, slots[0] - '0', name};
+    if (slots[0] != '-' && absl::StartsWith(name, "R") &&
+        absl::SimpleAtoi(name.substr(1), &operand.unit)) {
+      operand.slot = slots[0] - '0';
+    }
     slots.remove_prefix(1);
   }
   return operands;
@@ -90,25 +98,24 @@ unsigned safe_reuse(const Draft& draft, const Target& target, BlockId block, siz
     if (draft.steps[list[next]].pinned) return 0;
     overwritten |= draft.steps[list[next]].writes;
   }
-  if (next == list.size() || !can_take_part(list[next])) return 0;
+  if (next == list.size() || !can_take_part(list[next]) ||
+      (step.reads & draft.steps[list[next]].reads).none()) {
+    return 0;
+  }
   const Line& reader = *draft.steps[list[next]].line;
   const bool is_wide = has_wide_operands(*step.line) || has_wide_operands(reader);
   if (is_wide && reader.mnemonic != step.line->mnemonic) return 0;
 
   unsigned reuse = 0;
-  const std::vector<SlotOperand> later = slot_operands(reader);
+  const SlotOperands later = slot_operands(reader);
   for (const SlotOperand& operand : slot_operands(*step.line)) {
     const auto is_same = [&](const SlotOperand& other) {
-      return other.slot == operand.slot && other.name == operand.name;
+      return other.slot == operand.slot && other.unit == operand.unit;
     };
-    size_t unit = 0;
-    if (operand.slot < 0 || std::ranges::none_of(later, is_same) ||
-        !absl::SimpleAtoi(operand.name.substr(1), &unit)) {
-      continue;
-    }
-    bool is_stale = overwritten[register_bit(RegFile::Vector, unit)];
+    if (operand.slot < 0 || std::ranges::none_of(later, is_same)) continue;
+    bool is_stale = overwritten[register_bit(RegFile::Vector, operand.unit)];
     for (const Operand& source : draft.code[list[place]].sources) {
-      if (!source.is_values() || draft.code[source.value()].constraint.unit != unit) continue;
+      if (!starts_at(draft, source, operand.unit)) continue;
       for (const ValueId value : source.values)
         is_stale |=
             overwritten[register_bit(draft.code[value].file, draft.code[value].constraint.unit)];
@@ -116,6 +123,19 @@ unsigned safe_reuse(const Draft& draft, const Target& target, BlockId block, siz
     if (!is_stale) reuse |= 1U << operand.slot;
   }
   return reuse & usable_flags(*step.line, draft.architecture);
+}
+
+unsigned reused_sources(const Draft& draft, InstId id) {
+  const Step& step = draft.steps[id];
+  const std::vector<Operand>& sources = draft.code[id].sources;
+  unsigned reuse = 0;
+  if (step.control.reuse == 0) return reuse;
+  for (const SlotOperand& operand : slot_operands(*step.line)) {
+    if (operand.slot < 0 || (step.control.reuse >> operand.slot & 1) == 0) continue;
+    for (size_t i = 0; i < sources.size(); ++i)
+      reuse |= unsigned{starts_at(draft, sources[i], operand.unit)} << i;
+  }
+  return reuse;
 }
 
 std::optional<unsigned> printed_reuse(const Line& line) {
@@ -140,7 +160,7 @@ std::string operands_with_reuse(const Line& line, unsigned reuse) {
 }
 
 void choose_hints(Draft& draft, const Target& target) {
-  for (const BlockId block : draft.order.ids()) {
+  for (const BlockId block : draft.open_blocks) {
     int turn = 0;
     for (size_t place = 0; place < draft.order[block].size(); ++place) {
       const InstId id = draft.order[block][place];

@@ -168,6 +168,10 @@ class SassWriter : public CodeWriter {
     if (std::ranges::all_of(draft.steps, is_fixed)) allocated.assumed.emplace_back(kOrderFixed);
   }
 
+  Rehearsal rehearsal(const Kernel& allocated, const Target& target) const override {
+    return make_rehearsal(draft_of(locate(allocated), allocated), target);
+  }
+
   WrittenCode write(absl::Span<const ReorderedCode> kernels,
                     std::optional<CodeForm> form) const override {
     NewCode code;
@@ -179,7 +183,7 @@ class SassWriter : public CodeWriter {
       }
       if (form) check_generation(kernel, *input.module);
       Draft draft = draft_of(input, *kernel.allocated);
-      follow_program(draft, *kernel.program, *kernel.target);
+      ProgramFollower(draft, *kernel.target).follow(*kernel.program);
       code.add(input, draft);
     }
     return finish(code, kernels, form);

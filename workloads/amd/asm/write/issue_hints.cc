@@ -131,7 +131,8 @@ void add_issue_hints(const KernelLines& lines, absl::FunctionRef<int(size_t)> la
     for (const assembly::Step& step : block.steps) {
       Slot& slot = slots.at(step.line->statement);
       if (!slot.holds) continue;
-      code.push_back({&slot, &lines[*slot.holds], !is_first && slot.before == Guard()});
+      code.push_back(
+          {&slot, &lines[*slot.holds], !is_first && slot.before == Guard() && !slot.priority});
       is_first = false;
     }
   }

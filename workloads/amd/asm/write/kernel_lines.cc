@@ -250,7 +250,7 @@ bool KernelLines::must_stay(const Traits& traits) const {
       ((traits.is_permutation && compares_into_mask_) || traits.mnemonic().has("INTERP"))) {
     return true;
   }
-  if (traits.unit != Unit::Salu) return false;
+  if (traits.unit != Unit::Salu || traits.does("SETPRIO")) return false;
   const bool is_plain_barrier = traits.does("BARRIER BARRIER_WAIT BARRIER_SIGNAL");
   return (traits.mnemonic().types.empty() && !is_plain_barrier && !traits.writes[kMode]) ||
          traits.does("GETREG");

@@ -102,9 +102,14 @@ class OrderPlacer {
   // The back end's waits are the least that the checker accepts.
   void take_waits(BlockId block) {
     Guard guard;
+    std::optional<int> priority;
     for (const InstId id : code_[block].instructions) {
       if (const std::optional<size_t> at = statement_of(id)) {
         asked_before_[*at].include(std::exchange(guard, {}));
+        if (priority && !lines_[*at].is_shared) priorities_[*at] = *priority;
+        priority.reset();
+      } else if (code_[id].opcode == Opcode::SetPriority) {
+        priority = code_[id].sources[0].bits;
       } else if (code_[id].opcode == Opcode::Wait) {
         guard.include(guard_of(program_.control[id]));
       }
@@ -141,6 +146,7 @@ class OrderPlacer {
       // Each call has its own visits, and the line must suit them all.
       if (line.is_shared) guard.include(slot.before);
       slot.before = guard;
+      if (priorities_.contains(*slot.holds)) slot.priority = priorities_.at(*slot.holds);
       slot.after = asked(asked_after_, step.line->statement);
       if (!line.is_sealed) state.pass(slot.before);
       state.run(line.traits);
@@ -170,6 +176,7 @@ class OrderPlacer {
         Guard guard = std::exchange(slot.before, {});
         for (uint8_t& count : guard.at_most) count = count == Control::kAny ? count : 0;
         first->before.include(guard);
+        slot.priority.reset();
         --left_of_clause;
         continue;
       }
@@ -185,8 +192,9 @@ class OrderPlacer {
   const Kernel& code_;
   const Target& target_;
   Slots slots_;
-  std::map<size_t, const Instruction*> instructions_;  // By statement, as is the next.
+  std::map<size_t, const Instruction*> instructions_;  // By statement, as are the next two.
   std::map<size_t, Guard> asked_before_;
+  std::map<size_t, int> priorities_;
   std::map<size_t, Guard> asked_after_;  // By slot.
 };
 

@@ -11,6 +11,7 @@ namespace bench_sched::amd::writing {
 // The line of one statement of the input.
 struct Slot {
   std::optional<size_t> holds;  // The statement that stands there now, if any does.
+  std::optional<int> priority;  // Set before the guard.
   Guard before;
   Guard after;       // Only at the end of a block.
   std::string hint;  // An s_delay_alu or an s_clause, directly before the instruction.

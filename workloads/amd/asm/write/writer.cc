@@ -26,6 +26,8 @@ std::map<size_t, LineEdit> edits_for(const Slots& slots, const assembly::Module&
   std::map<size_t, LineEdit> edits;
   for (const auto& [at, slot] : slots) {
     LineEdit edit = {slot.holds, spell(slot.before, chip), spell(slot.after, chip)};
+    if (slot.priority)
+      edit.before.insert(edit.before.begin(), absl::StrCat("s_setprio ", *slot.priority));
     if (!slot.hint.empty()) edit.before.push_back(slot.hint);
     // A function's end has no instruction, and its guards must precede the label that marks it.
     if (module.code[at].text.empty() && !module.code[at].is_target && edits.contains(at - 1)) {
@@ -66,6 +68,8 @@ class AssemblyWriter : public CodeWriter {
       : file_(file), source_(value_or_fail(read_text_file(file)), file.string()) {}
 
   void pin(Kernel& allocated) const override { KernelLines(source_, allocated).pin(allocated); }
+
+  int priorities() const override { return 4; }
 
   WrittenCode write(absl::Span<const ReorderedCode> kernels,
                     std::optional<CodeForm> form) const override {
