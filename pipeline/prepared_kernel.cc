@@ -8,6 +8,7 @@
 #include "codegen/check/checker.h"
 #include "codegen/compile.h"
 #include "ir/async.h"
+#include "pipeline/pass_inputs.h"
 #include "pipeline/unknown_opcodes.h"
 #include "sim/launch/defaults.h"
 #include "sim/slice/slice.h"
@@ -141,13 +142,48 @@ absl::StatusOr<PreparedKernel> bind_launch(Kernel input, const Target& target,
                         .slice = std::move(resolved.slice)};
 }
 
+// May call fail().
+std::shared_ptr<const Slice> slice_of(const PreparedKernel& prepared) {
+  if (prepared.slice != nullptr) return prepared.slice;
+  const auto before = prepared.before_passes ? slice_of(*prepared.before_passes) : nullptr;
+  return std::make_shared<const Slice>(*prepared.kernel, before.get());
+}
+
+// It refers to `bound`, whose target may have wider waves.
+PassContext pass_context(const PreparedKernel& bound, const Target& target) {
+  PreparedKernel retargeted = bound;
+  retargeted.target = &target;
+  const int cap = find_register_cap(retargeted);
+  // A launch that cannot be traced fails later, with or without passes.
+  const auto access_bytes = [&bound] {
+    return catch_failure(
+               [&] { return sample_access_bytes(slice_of(bound), *bound.target, bound.launch); })
+        .value_or(AccessBytes());
+  };
+  const auto allocate = [&target, cap](const Kernel& input) -> absl::StatusOr<Program> {
+    ASSIGN_OR_RETURN(const Kernel kernel, legalize(input, target));
+    return allocate_registers(kernel, input_order(kernel), target, cap);
+  };
+  Footprint group = least_footprint(bound);
+  group.barriers = has_barriers(*bound.kernel);
+  return {target,
+          cap,
+          group,
+          bound.allocated != nullptr,
+          find_overridable_branches(*bound.kernel, bound.launch),
+          access_bytes,
+          allocate};
+}
+
 // The second step starts again from the input, because passes need code that is not yet legalized.
 // If they change nothing, the first step's kernel and slice are reused.
 absl::StatusOr<PreparedKernel> apply_passes(const PreparedKernel& bound, Kernel input,
                                             const Target& target,
                                             absl::Span<const ChosenPass> passes) {
   PreparedKernel prepared = bound;
-  ASSIGN_OR_RETURN(prepared.pass_reports, run_passes(passes, target, input));
+  if (!passes.empty()) {
+    ASSIGN_OR_RETURN(prepared.pass_reports, run_passes(passes, pass_context(bound, target), input));
+  }
   const bool changed = std::ranges::any_of(prepared.pass_reports, &PassReport::changed);
   if (changed) prepared.before_passes = std::make_shared<const PreparedKernel>(bound);
   if (changed || &target != bound.target) {
@@ -158,13 +194,6 @@ absl::StatusOr<PreparedKernel> apply_passes(const PreparedKernel& bound, Kernel 
   prepared.register_cap = find_register_cap(prepared);
   prepared.preserved = find_preserved(prepared);
   return prepared;
-}
-
-// May call fail().
-std::shared_ptr<const Slice> slice_of(const PreparedKernel& prepared) {
-  if (prepared.slice != nullptr) return prepared.slice;
-  const auto before = prepared.before_passes ? slice_of(*prepared.before_passes) : nullptr;
-  return std::make_shared<const Slice>(*prepared.kernel, before.get());
 }
 
 // The trace comes from the code without its allocation, as in every other row. With fixed registers

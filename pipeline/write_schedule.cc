@@ -44,6 +44,9 @@ absl::StatusOr<std::string> schedules_as_mir(absl::Span<const SchedResult* const
     if (scheduled->prepared->allocated)
       return error(
           "llc compiles LLVM IR to its end, so its order is no machine IR; give a .mir file");
+    if (scheduled->prepared->before_passes)
+      return error(
+          "a pass has changed the kernel, and only a new order can be written as machine IR");
     // llc's output already holds the other kernels' orders, and the cap.
     if (scheduled->rewritten_mir != nullptr)
       return write_mir(*scheduled->rewritten_mir, tools.path);

@@ -96,6 +96,7 @@ class LlcBackend : public SchedulerBackend {
       row.passes.clear();  // llc reads the file, which no pass has changed.
       return finished_code(kernel, *assembly, row);
     }
+    if (prepared.before_passes) return error("llc reads the file, which lacks what a pass changed");
     const absl::StatusOr<std::string>& output =
         tools.compiled.get(key, [&]() -> absl::StatusOr<std::string> {
           ASSIGN_OR_RETURN(std::string text, write_mir(*tools.mir, tools.path));

@@ -33,11 +33,14 @@ struct FormerExit {
   uint32_t last_trip = kNoCap;
   int depth = 0;
   bool stays_if = false;  // The value of the predicate that stays in the loop.
+  bool test_varied = false;
   bool shares_origin = false;
 
-  // For the exit's latest unrolled copy: the successor that stays, and the trips up to there.
+  // For the exit's latest copy: the successor that stays, and the trips up to there.
   BlockId stays_at;
   uint32_t trips = 0;
+  LoopId first_copy;
+  std::vector<BlockId> in_loop;  // The copies so far in the loop of the latest one.
 };
 
 }  // namespace
@@ -75,13 +78,17 @@ LoopCaps find_loop_caps(const Kernel& kernel, const Cfg& cfg) {
 void inherit_loop_caps(const Kernel& before, const Cfg& cfg_before, const LoopCaps& caps_before,
                        const Kernel& kernel, const Cfg& cfg, LoopCaps& caps) {
   absl::flat_hash_map<uint32_t, FormerExit> exits;  // By origin.
+  const auto definitions = find_definitions(before);
   for (const BlockId block : before.blocks.ids()) {
     const std::optional<size_t> stays = staying_successor(before, cfg_before, block);
     if (!stays) continue;
     const Instruction& branch = *before.terminator(block);
-    const FormerExit exit{caps_before.loops[cfg_before.loop_of(block)],
-                          caps_before.exits[block].last_trip, cfg_before.depth(block),
-                          (*stays == 0) != branch.sources[0].invert};
+    const Operand& test = branch.sources[0];
+    const LoopId loop = cfg_before.loop_of(block);
+    const FormerExit exit{
+        caps_before.loops[loop], caps_before.exits[block].last_trip, cfg_before.depth(block),
+        (*stays == 0) != test.invert,
+        test.is_values() && cfg_before.contains(loop, definitions[test.value()].block)};
     const auto [entry, fresh] = exits.try_emplace(branch.origin, exit);
     entry->second.shares_origin = !fresh;
   }
@@ -95,16 +102,25 @@ void inherit_loop_caps(const Kernel& before, const Cfg& cfg_before, const LoopCa
     FormerExit& former = found->second;
     ExitCap& exit = caps.exits[block];
     const bool follows = former.stays_at.valid() && cfg.dominates(former.stays_at, block);
+    if (!follows) {
+      former.trips = 0;
+      former.first_copy = {};
+      former.in_loop.clear();
+    }
     exit = {.last_trip = former.last_trip,
-            .earlier_trips = follows ? former.trips : 0,
-            .first_stays = former.stays_if != branch->sources[0].invert};
+            .earlier_trips = former.trips++,
+            .first_stays = former.stays_if != branch->sources[0].invert,
+            .test_varied = former.test_varied};
+    former.stays_at = kernel[block].successors[exit.first_stays ? 0 : 1];
     if (cfg.depth(block) >= former.depth) {
       caps.loops[cfg.loop_of(block)] = former.cap;
-      continue;
+      former.in_loop.push_back(block);
+      for (const BlockId copy : former.in_loop) caps.exits[copy].copies = former.in_loop.size();
+    } else {
+      exit.former_loop = caps.loops.add(former.cap);
+      if (!follows) former.first_copy = exit.former_loop;
     }
-    exit.former_loop = caps.loops.add(former.cap);
-    former.stays_at = kernel[block].successors[exit.first_stays ? 0 : 1];
-    former.trips = exit.earlier_trips + 1;
+    exit.first_copy = former.first_copy;
   }
 }
 

@@ -19,11 +19,18 @@ struct LoopCap {
 struct ExitCap {
   // Beyond this trip its counter would pass a known bound, or the end of an array.
   uint32_t last_trip = kNoCap;
-  uint32_t earlier_trips = 0;  // The trips that unrolling has placed before this branch.
+  uint32_t earlier_trips = 0;  // The trips that a pass has placed before this branch.
+  uint32_t copies = 1;         // The input's trips in one trip of the branch's loop.
   // Valid if unrolling has moved the branch out of its loop. That loop then exists only in
   // LoopCaps.
   LoopId former_loop;
+  // The `former_loop` of the branch's first copy, which stands for all of them, if it has one.
+  LoopId first_copy;
   bool first_stays = false;
+  bool test_varied = false;  // Its condition was computed inside the former loop.
+
+  // The input's trip that it ends, from 1, in this trip of its loop.
+  uint32_t trip_at(uint32_t trip) const { return earlier_trips + (trip - 1) * copies + 1; }
 };
 
 struct LoopCaps {

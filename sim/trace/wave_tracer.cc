@@ -44,7 +44,7 @@ WaveTracer::WaveTracer(const BoundSlice& bound, SharedValues& shared, TraceDetai
       on_trap_(on_trap),
       wave_(bound, shared),
       broadcasts_(/*asks_others=*/detail != TraceDetail::Taker),
-      trips_(slice_.cfg.loops().size()),
+      trips_(slice_.caps.loops.size()),
       capped_(slice_.caps.loops.size()),
       test_taints_(slice_.blocks.size()) {}
 
@@ -268,7 +268,7 @@ LaneMask WaveTracer::apply_trips(BlockId block, uint32_t trips) const {
   const LoopId loop = slice_.cfg.loop_of(block);
   // Unrolling may have moved the exit out of its loop.
   const bool in_loop = !exit.former_loop.valid() && loop.valid();
-  const uint32_t trip = exit.earlier_trips + (in_loop ? trips_[loop].count : 1);
+  const uint32_t trip = exit.trip_at(in_loop ? trips_[loop].count : 1);
   const bool first_stays =
       in_loop ? slice_.cfg.contains(loop, slice_.kernel[block].successors[0]) : exit.first_stays;
   return (trip < trips) == first_stays ? wave_.active : 0;
@@ -278,7 +278,11 @@ LaneMask WaveTracer::apply_trips(BlockId block, uint32_t trips) const {
 LaneMask WaveTracer::apply_loop_caps(BlockId block, LaneMask first, bool tainted) {
   const Cfg& cfg = slice_.cfg;
   const std::vector<BlockId>& next = slice_.kernel[block].successors;
-  const auto ends = [&](LoopId loop, bool first_stays, uint32_t trip, uint32_t cap) {
+  // This describes the branch's innermost loop as it was in the input, before any pass.
+  ExitCap own = slice_.caps.exits[block];
+  const auto ends = [&](LoopId loop, bool first_stays, uint32_t trip, bool bounded) {
+    const uint32_t cap =
+        std::min(slice_.caps.loops[loop].trips * (bounded ? kBoundedCapFactor : 1), own.last_trip);
     const LaneMask all_leave = first_stays ? 0 : wave_.active;
     const bool over =
         (tainted && trip >= cap) || (detail_ == TraceDetail::Probe && trip >= kProbedTrips);
@@ -287,11 +291,11 @@ LaneMask WaveTracer::apply_loop_caps(BlockId block, LaneMask first, bool tainted
     first = all_leave;
     return true;
   };
-  // This describes the branch's innermost loop as it was in the input, before unrolling.
-  ExitCap own = slice_.caps.exits[block];
   if (own.former_loop.valid()) {
-    const uint32_t cap = std::min(slice_.caps.loops[own.former_loop].trips, own.last_trip);
-    if (ends(own.former_loop, own.first_stays, own.earlier_trips + 1, cap)) return first;
+    Trips& trips = trips_[own.first_copy];
+    if (own.first_copy == own.former_loop) trips = {};
+    trips.bounded |= !tainted && own.test_varied;
+    if (ends(own.former_loop, own.first_stays, own.trip_at(1), trips.bounded)) return first;
     own = {};
   }
   for (LoopId loop = cfg.loop_of(block); loop.valid(); loop = cfg.loops()[loop].parent) {
@@ -299,9 +303,8 @@ LaneMask WaveTracer::apply_loop_caps(BlockId block, LaneMask first, bool tainted
     if (first_stays == cfg.contains(loop, next[1])) break;
     Trips& trips = trips_[loop];
     trips.bounded |= !tainted && slice_.blocks[block].test_varies;
-    const uint32_t cap = slice_.caps.loops[loop].trips * (trips.bounded ? kBoundedCapFactor : 1);
-    if (ends(loop, first_stays, own.earlier_trips + trips.count, std::min(cap, own.last_trip)))
-      break;
+    trips.bounded |= own.first_copy.valid() && trips_[own.first_copy].bounded;
+    if (ends(loop, first_stays, own.trip_at(trips.count), trips.bounded)) break;
     own = {};
   }
   return first;

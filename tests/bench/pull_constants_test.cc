@@ -63,7 +63,7 @@ TEST(PullThreshold, CountsWhatIgcCounts) {
 // Returns the notes.
 std::string run_pass(Kernel& kernel, const std::string& options, const char* target = "gen12") {
   const ChosenPass pass = value_or_fail(choose_pass("pull-constants" + options));
-  const auto reports = value_or_fail(run_passes({&pass, 1}, test_target(target), kernel));
+  const auto reports = value_or_fail(run_passes({&pass, 1}, {test_target(target)}, kernel));
   std::string text;
   for (const PassNote& note : reports.at(0).notes) absl::StrAppend(&text, note.text, "\n");
   return text;

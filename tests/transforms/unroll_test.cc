@@ -1,15 +1,14 @@
 #include <absl/strings/str_replace.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <random>
 
 #include "ir/analysis/cfg.h"
-#include "ir/eval/evaluate.h"
 #include "ir/finalize.h"
 #include "ir/text/text.h"
 #include "tests/helpers.h"
+#include "tests/transforms/thread.h"
 #include "transforms/loop_copy.h"
 #include "transforms/passes/pass.h"
 
@@ -23,7 +22,7 @@ struct Unrolled {
   explicit Unrolled(Kernel input, string_view choice = "unroll") : kernel(std::move(input)) {
     static const Target target = test_target();
     const auto reports =
-        value_or_fail(run_passes({value_or_fail(choose_pass(choice))}, target, kernel));
+        value_or_fail(run_passes({value_or_fail(choose_pass(choice))}, {target}, kernel));
     for (const PassNote& note : reports[0].notes) absl::StrAppend(&notes, note.text, "\n");
   }
   explicit Unrolled(const std::string& text, string_view choice = "unroll")
@@ -222,73 +221,6 @@ TEST(Unroll, DeclinesMachineCode) {
     EXPECT_THAT(Unrolled(text).notes, HasSubstr("cannot change machine code")) << text;
   }
 }
-
-// Runs one thread, and lists its stores outside private memory as addresses and values.
-class Thread {
- public:
-  using Stores = std::vector<std::pair<uint32_t, uint32_t>>;
-
-  Thread(const Kernel& kernel, uint32_t limit)
-      : kernel_(kernel), limit_(limit), values_(kernel.values.size(), 0xbad) {}
-
-  Stores run() {
-    for (BlockId block = kEntry, from; block.valid();) {
-      std::vector<std::pair<ValueId, uint32_t>> phis;
-      for (const InstId id : kernel_[block].instructions) {
-        if (kernel_[id].opcode != Opcode::Phi) break;
-        phis.emplace_back(kernel_[id].results[0].value(),
-                          read(kernel_[id].sources[kernel_.predecessor_index(from, block)]));
-      }
-      for (const auto& [value, bits] : phis) values_[value] = bits;
-      for (const InstId id : kernel_[block].instructions) step(kernel_[id]);
-      const std::vector<BlockId>& next = kernel_[block].successors;
-      const bool second = next.size() == 2 && !holds(kernel_.terminator(block)->sources[0]);
-      from = std::exchange(block, next.empty() ? BlockId() : next[second ? 1 : 0]);
-    }
-    return stores_;
-  }
-
- private:
-  static uint32_t initial(uint32_t address) { return address * 2654435761U >> 8; }
-
-  uint32_t read(const Operand& operand) const {
-    if (operand.is_values()) return values_[operand.value()];
-    if (operand.kind != Operand::Kind::Constant) return operand.bits;
-    return operand.bank == 0 ? limit_ : initial(operand.bank << 16 | operand.bits);
-  }
-  bool holds(const Operand& operand) const { return (read(operand) != 0) != operand.invert; }
-
-  void step(const Instruction& inst) {
-    if (inst.guarded() && !holds(inst.guard)) {
-      if (!inst.results.empty()) values_[inst.results[0].value()] = read(inst.tied[0]);
-    } else if (!inst.accesses.empty()) {
-      const Space space = inst.accesses[0].space;
-      const uint32_t address = read(inst.sources[0]) + inst.accesses[0].offset;
-      uint32_t& word = memory_.try_emplace({space, address}, initial(address)).first->second;
-      if (inst.opcode == Opcode::Load) {
-        values_[inst.results[0].value()] = word;
-        return;
-      }
-      word = read(inst.sources[1]);
-      if (space != Space::Private) stores_.emplace_back(address, word);
-    } else if (can_evaluate(inst)) {
-      std::array<uint32_t, kMaxSourceWords> words{};
-      SourceWords sources{};
-      for (size_t i = 0; i < inst.sources.size(); ++i) {
-        words[i] = read(inst.sources[i]);
-        sources[i] = &words[i];
-      }
-      uint32_t high = 0;
-      evaluate(inst, sources, {&values_[inst.results[0].value()], &high}, 1);
-    }
-  }
-
-  const Kernel& kernel_;
-  const uint32_t limit_;
-  IndexVector<ValueId, uint32_t> values_;
-  std::map<std::pair<Space, uint32_t>, uint32_t> memory_;
-  Stores stores_;
-};
 
 // A random loop in a short outer one. An access runs only while its index is in range, so the
 // program is valid for any limit.

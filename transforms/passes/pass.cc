@@ -19,6 +19,7 @@ const std::vector<Pass>& builtin_passes() {
     std::vector<Pass> all;
     ADD_PASS(unroll_pass);
     ADD_PASS(pull_constants_pass);
+    ADD_PASS(modulo_schedule_pass);
     return all;
   }();
   return passes;
@@ -42,10 +43,10 @@ std::string passes_key(absl::Span<const ChosenPass> passes) {
 }
 
 absl::StatusOr<std::vector<PassReport>> run_passes(absl::Span<const ChosenPass> passes,
-                                                   const Target& target, Kernel& kernel) {
+                                                   const PassContext& context, Kernel& kernel) {
   std::vector<PassReport> reports;
   for (const auto& [pass, options] : passes) {
-    ASSIGN_OR_RETURN(std::vector<PassNote> notes, pass->run(kernel, target, options));
+    ASSIGN_OR_RETURN(std::vector<PassNote> notes, pass->run(kernel, context, options));
     const bool changed = std::ranges::any_of(notes, &PassNote::changed);
     if (changed) {
       absl::StatusOr<Kernel> finalized = finalize(std::move(kernel));

@@ -2,6 +2,7 @@
 // Pass, in a file of this folder, and list it in pass.cc.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/types/span.h>
 
 #include <functional>
@@ -9,8 +10,11 @@
 #include <vector>
 
 #include "ir/kernel.h"
+#include "ir/program.h"
 #include "support/options.h"
+#include "targets/occupancy.h"
 #include "targets/target.h"
+#include "transforms/optimize.h"
 
 namespace bench_sched {
 
@@ -27,6 +31,24 @@ inline std::string pluralize(int64_t count, const char* noun, const char* ending
   return absl::StrCat(count, " ", noun, count == 1 ? "" : ending);
 }
 
+// By an access's origin, the bytes of the cache sectors that one wave touches with it.
+using AccessBytes = absl::flat_hash_map<uint32_t, int>;
+
+// What a pass may know besides the kernel.
+struct PassContext {
+  const Target& target;
+  int register_cap = 0;   // On vector_footprint().
+  Footprint group;        // What a group needs whatever its schedule.
+  bool finished = false;  // The input was allocated code.
+  // The branches that a hint or a loop's cap may decide. Without them the waves would do other
+  // work.
+  Origins kept_branches;
+  // It lacks the accesses that the sampled waves did not reach.
+  std::function<AccessBytes()> access_bytes;
+  // Legalizes a finalized kernel, and gives it registers in its own order.
+  std::function<absl::StatusOr<Program>(const Kernel&)> allocate;
+};
+
 struct Pass {
   std::string name;
   std::string summary;
@@ -35,7 +57,8 @@ struct Pass {
   // Code that the pass cannot change is a reason to decline, not an error. The pass must keep the
   // parameters and the origins, so that the launch and the guesses stay the same. Many threads call
   // it at once.
-  std::function<absl::StatusOr<std::vector<PassNote>>(Kernel&, const Target&, const Options&)> run;
+  std::function<absl::StatusOr<std::vector<PassNote>>(Kernel&, const PassContext&, const Options&)>
+      run;
 };
 
 const std::vector<Pass>& builtin_passes();
@@ -59,6 +82,6 @@ struct PassReport {
 
 // Runs the passes in order, and finalizes the kernel (ir/finalize.h) after each that changed it.
 absl::StatusOr<std::vector<PassReport>> run_passes(absl::Span<const ChosenPass> passes,
-                                                   const Target& target, Kernel& kernel);
+                                                   const PassContext& context, Kernel& kernel);
 
 }  // namespace bench_sched

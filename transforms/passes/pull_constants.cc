@@ -142,8 +142,8 @@ Pass pull_constants_pass() {
        {"threshold", -1, -1, 1024, "registers of constants for any kernel; -1 follows the rule"},
        text_option("spend", "block", "push a range of each buffer, or gather single words",
                    {"block", "gather"})},
-      [](Kernel& kernel, const Target& target, const Options& options) {
-        return catch_failure([&] { return pull_constants(kernel, target, options); });
+      [](Kernel& kernel, const PassContext& context, const Options& options) {
+        return catch_failure([&] { return pull_constants(kernel, context.target, options); });
       }};
 }
 

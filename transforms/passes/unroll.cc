@@ -285,7 +285,7 @@ bool is_machine_code(const Kernel& kernel) {
   return found;
 }
 
-absl::StatusOr<std::vector<PassNote>> unroll(Kernel& kernel, const Target&,
+absl::StatusOr<std::vector<PassNote>> unroll(Kernel& kernel, const PassContext&,
                                              const Options& options) {
   if (is_machine_code(kernel)) {
     return std::vector<PassNote>{
