@@ -340,9 +340,11 @@ bool CodeMover::keeps_homes(InstId id, const Way& way, bool copied) {
                                  [&](ValueId other) { return other != value && spoils(other); });
   };
   // An instruction that overwrites its own source can run only once for each value of it.
-  const bool repeats = copied || (way.down && passed_[way.lower.block] == passed_stamp_);
+  const LoopId loop = cfg_.loop_of(way.upper.block);
+  const bool repeats = copied || (way.down ? passed_[way.lower.block] == passed_stamp_
+                                           : loop.valid() && !cfg_.contains(loop, way.lower.block));
   const auto is_written_on_the_way = [&](ValueId other) {
-    return writers_[other] == id ? repeats : is_on(way, writers_[other]);
+    return writers_[other] == id ? way.down && repeats : is_on(way, writers_[other]);
   };
   const Instruction& inst = kernel_[id];
   if (way.down)
@@ -351,7 +353,7 @@ bool CodeMover::keeps_homes(InstId id, const Way& way, bool copied) {
     if (copied && kernel_[value].file != RegFile::State) return;  // It gets a home of its own.
     if (!way.down && !readers_[value].empty()) for_each_housemate(value, is_written_on_the_way);
     for_each_housemate(value, [&](ValueId other) {
-      return is_live(other, way.down ? way.lower : way.upper, copied ? InstId() : id);
+      return is_live(other, way.down ? way.lower : way.upper, repeats ? InstId() : id);
     });
   });
   return keeps;

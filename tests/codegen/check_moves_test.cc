@@ -201,6 +201,8 @@ TEST(CheckMoves, ReusedRegistersKeepTheirValues) {
                                    "%v.m:h1 = phi then: %v.x, skip: %v.o")),
               HasSubstr("overwrites the home of a value before"));
   // On the second trip it would read its own result.
+  EXPECT_THAT(move_verdict(do_while("%v.s:h1 = mov %v.t", kLandmark, "%v.x:h1 = iadd %v.s, 1 @it")),
+              HasSubstr("overwrites the home of a value before"));
   EXPECT_THAT(move_verdict(do_while("%v.s:h1 = mov %v.t\n%v.x:h1 = iadd %v.s, 1 @it", kReadsX)),
               HasSubstr("overwrites the home of a value before"));
 }
