@@ -174,7 +174,7 @@ class BranchyKernel {
 class HashMachine {
  public:
   static constexpr int kLanes = 6;
-  using Stores = std::array<std::map<uint32_t, std::vector<uint64_t>>, kLanes>;  // By object.
+  using Stores = std::array<std::array<std::vector<uint64_t>, 2>, kLanes>;  // By object.
 
   static Stores stores_of(const Kernel& kernel) {
     HashMachine machine(kernel);
