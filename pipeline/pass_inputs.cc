@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sim/launch/survey.h"
 #include "sim/memory/cache.h"
 #include "sim/trace/wave_tracer.h"
 
@@ -47,6 +48,21 @@ AccessBytes sample_access_bytes(std::shared_ptr<const Slice> slice, const Target
     }
   }
   return bytes;
+}
+
+ExecutionCounts count_executions(std::shared_ptr<const Slice> slice, const Target& target,
+                                 const Launch& launch) {
+  const BoundSlice bound(std::move(slice), target, launch);
+  const Survey survey = survey_launch(bound);
+  const Kernel& kernel = bound.kernel();
+  ExecutionCounts counts;
+  for (const BlockId block : kernel.blocks.ids()) {
+    for (const InstId id : kernel[block].instructions) {
+      double& count = counts[kernel[id].origin];
+      count = std::max(count, survey.visits[block]);
+    }
+  }
+  return counts;
 }
 
 }  // namespace bench_sched

@@ -15,4 +15,8 @@ Origins find_overridable_branches(const Kernel& kernel, const Launch& launch);
 AccessBytes sample_access_bytes(std::shared_ptr<const Slice> slice, const Target& target,
                                 const Launch& launch);
 
+// PassContext::execution_counts. May call fail().
+ExecutionCounts count_executions(std::shared_ptr<const Slice> slice, const Target& target,
+                                 const Launch& launch);
+
 }  // namespace bench_sched

@@ -160,6 +160,11 @@ PassContext pass_context(const PreparedKernel& bound, const Target& target) {
                [&] { return sample_access_bytes(slice_of(bound), *bound.target, bound.launch); })
         .value_or(AccessBytes());
   };
+  const auto execution_counts = [&bound] {
+    return catch_failure(
+               [&] { return count_executions(slice_of(bound), *bound.target, bound.launch); })
+        .value_or(ExecutionCounts());
+  };
   const auto allocate = [&target, cap](const Kernel& input) -> absl::StatusOr<Program> {
     ASSIGN_OR_RETURN(const Kernel kernel, legalize(input, target));
     return allocate_registers(kernel, input_order(kernel), target, cap);
@@ -172,6 +177,8 @@ PassContext pass_context(const PreparedKernel& bound, const Target& target) {
           bound.allocated != nullptr,
           find_overridable_branches(*bound.kernel, bound.launch),
           access_bytes,
+          static_cast<int64_t>(ceil_div(bound.launch.grid.count(), target.cores)),
+          execution_counts,
           allocate};
 }
 

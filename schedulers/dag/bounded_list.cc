@@ -73,7 +73,8 @@ class BoundedStrategy : public SchedStrategy {
     return (height << 32) - static_cast<int64_t>(positions_[node]);
   }
   int kind(NodeId node) override {
-    return feeds_load_[node] + 2 * graph_.loads(node) + (units_ ? 4 * units_->kind(node) : 0);
+    return feeds_load_[node] + 2 * graph_.loads(node) +
+           (units_ ? 4 * may_block(node) + 8 * units_->kind(node) : 0);
   }
 
   int64_t ready_cycle(NodeId node, int64_t /*by_edges*/) override {
@@ -105,7 +106,7 @@ class BoundedStrategy : public SchedStrategy {
     const bool stalls = stall(*best) > 0;
     for (const auto* candidates : {&queue.ready, &queue.waiting}) {
       for (const Candidate& candidate : *candidates) {
-        if (!stalls && urgency(candidate.node) == 0) continue;
+        if ((!stalls && urgency(candidate.node) == 0) || may_block(candidate.node)) continue;
         if (rank(candidate) > rank(*best) && fits(queue, candidate.node)) best = &candidate;
       }
     }
@@ -119,6 +120,14 @@ class BoundedStrategy : public SchedStrategy {
   // Unless this is 0, the node goes ahead of its turn even where nothing stalls.
   int urgency(NodeId node) const {
     return units_ && is_matrix(graph_.timing(node)) ? 2 : int{feeds_load_[node]};
+  }
+
+  // A barrier or a wait looks free, but may hold the wave for any time. Ahead of its turn it would
+  // hold up the products that were meant to hide it.
+  bool may_block(NodeId node) const {
+    const Opcode opcode = graph_.kernel()[graph_.nodes()[node].front()].opcode;
+    return units_ && (opcode == Opcode::Barrier || opcode == Opcode::ExplicitWait ||
+                      opcode == Opcode::AsyncWait || opcode == Opcode::Fence);
   }
 
   bool fits(const ReadyQueue& queue, NodeId node) const {

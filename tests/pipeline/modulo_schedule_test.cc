@@ -179,16 +179,57 @@ TEST(ModuloSchedule, HidesTheLatencyOfLoadsWithoutMovingThem) {
 }
 
 TEST(ModuloSchedule, LeavesScatteredLoadsToTheOtherWaves) {
-  const auto with_stride = [](int bytes) {
+  const auto with_stride = [](int bytes, uint32_t groups = 10'000) {
     return Pipelined(summing_loop(absl::StrCat("  %v.own = imad %v.thread, ", bytes, ", %v.at\n",
                                                "  %v.x = load %v.own [load global object=in]\n",
                                                "  %v.y = load %v.own [load global object=a]\n",
                                                "  %v.total = iadd %v.sum, %v.x, %v.y\n")),
-                     "modulo-schedule")
+                     "modulo-schedule", {.launch = {.grid = Dim3{groups}}})
         .notes;
   };
   EXPECT_THAT(with_stride(4), HasSubstr("pipelined"));
   EXPECT_THAT(with_stride(4096), HasSubstr("waves of a core hide its latencies already"));
+  EXPECT_THAT(with_stride(4096, /*groups=*/1), HasSubstr("pipelined"));
+}
+
+TEST(ModuloSchedule, GainsNothingFromTheSideOfABranchThatWavesSkip) {
+  const auto loading_from_lane = [](int first) {
+    return Pipelined(absl::StrCat(R"(format 1
+kernel k
+  grid 1
+  block 32
+  object in global
+  param in pointer at=0 size=8 position=0 object=in
+entry:
+  %v.thread = read_special thread.x
+  %p.loads = icmp.s32.ge %v.thread, )",
+                                  first, R"(
+  -> loop
+loop:
+  %v.i = phi entry: 0, latch: %v.next
+  %v.sum = phi entry: 0, latch: %v.total
+  {%v.lo, %v.hi} = imad_wide.u32 %v.i, 128, c[0][0]
+  branch %p.loads
+  -> fetch, latch
+fetch:
+  %v.x = load {%v.lo, %v.hi} [load global object=in]
+  -> latch
+latch:
+  %v.y = phi loop: 1, fetch: %v.x
+  %v.total = iadd %v.sum, %v.y
+  %v.next = iadd %v.i, 1
+  %p.more = icmp.s32.lt %v.next, 40
+  branch %p.more
+  -> loop, done
+done:
+  exit %v.total
+end
+)"),
+                     "modulo-schedule")
+        .changed();
+  };
+  EXPECT_TRUE(loading_from_lane(16));
+  EXPECT_FALSE(loading_from_lane(32));
 }
 
 TEST(ModuloSchedule, ALoadPassesOnlyTheStoresThatItCannotOverlap) {

@@ -34,6 +34,8 @@ inline std::string pluralize(int64_t count, const char* noun, const char* ending
 // By an access's origin, the bytes of the cache sectors that one wave touches with it.
 using AccessBytes = absl::flat_hash_map<uint32_t, int>;
 
+using ExecutionCounts = absl::flat_hash_map<uint32_t, double>;
+
 // What a pass may know besides the kernel.
 struct PassContext {
   const Target& target;
@@ -45,6 +47,9 @@ struct PassContext {
   Origins kept_branches;
   // It lacks the accesses that the sampled waves did not reach.
   std::function<AccessBytes()> access_bytes;
+  int64_t groups_per_core = 0;  // The most that the launch gives one core.
+  // By an instruction's origin, how often the mean wave runs it.
+  std::function<ExecutionCounts()> execution_counts;
   // Legalizes a finalized kernel, and gives it registers in its own order.
   std::function<absl::StatusOr<Program>(const Kernel&)> allocate;
 };

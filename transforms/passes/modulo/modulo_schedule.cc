@@ -230,6 +230,23 @@ class Pipeliner {
     return static_cast<int>(bytes * waves / target_.memory->l1.bytes_per_cycle);
   }
 
+  // The input pays nothing for the side of a branch that its waves mostly skip, though the
+  // pipelined loop will.
+  LoopGraph as_executed(LoopGraph graph, const LoopBody& body) {
+    if (body.flattened == 0) return graph;
+    if (!counts_) counts_ = context_.execution_counts();
+    const double trips = (*counts_)[kernel_.terminator(body.exiting)->origin];
+    for (size_t i = 0; i < body.code.size(); ++i) {
+      const auto count = counts_->find(body.code[i].origin);
+      if (count == counts_->end() || 2 * count->second >= trips) continue;
+      LoopNode& skipped = graph.nodes[i];
+      for (const Dependence& edge : skipped.out)
+        std::erase_if(graph.nodes[edge.to].in, [&](const Dependence& in) { return in.from == i; });
+      skipped = {};
+    }
+    return graph;
+  }
+
   // Returns what it did, or an error that gives the reason to decline.
   absl::StatusOr<std::string> pipeline(uint32_t exit_origin) {
     RETURN_IF_ERROR(spend_work());
@@ -255,7 +272,7 @@ class Pipeliner {
         build_graph(draft, facts, body, target_,
                     latency > 0 ? static_cast<int>(latency) : target_.memory->dram.latency);
     const Bounds bounds{resource_bound(graph), recurrence_bound(graph),
-                        interval_in_order(graph, body.before_test)};
+                        interval_in_order(as_executed(graph, body), body.before_test)};
     absl::StatusOr<std::string> done = overlap(draft, facts, body, graph, bounds, most_stages);
     if (done.ok()) return done;
     return error(done.status().message(), "; an iteration takes ", bounds.in_order, " cycles, and ",
@@ -267,8 +284,9 @@ class Pipeliner {
                                       const Bounds& bounds, int most_stages) {
     if (bounds.least() > bounds.most()) return error("it is within a tenth of a bound");
     RETURN_IF_ERROR(find_register_limit());
-    const int waves =
-        occupancy(target_, footprint(input_.registers, input_.uniform_registers)).waves;
+    const Occupancy fit = occupancy(target_, footprint(input_.registers, input_.uniform_registers));
+    const auto waves = static_cast<int>(std::min<int64_t>(
+        fit.waves, context_.groups_per_core * ceil_div(context_.group.threads, target_.wave_size)));
     const int busy = std::max(shared_resource_bound(graph, target_, waves), l1_bound(body, waves));
     if (options_["force"] == 0 &&
         busy_share(ceil_div(waves, target_.simds), busy, bounds.in_order) > 1 - kLeastSaving)
@@ -321,6 +339,7 @@ class Pipeliner {
   const Options& options_;
   RegisterUse input_;
   std::optional<AccessBytes> access_bytes_;
+  std::optional<ExecutionCounts> counts_;
   int limit_ = 0;  // On vector_footprint(). 0 until a loop needs it.
   size_t work_ = 0;
 };
