@@ -17,7 +17,10 @@ void expect_own_registers(const std::string& file, const std::string& kernel) {
   const Strings back_ends = rows["back_end"];
   ASSERT_GT(back_ends.size(), 10);
   EXPECT_EQ(back_ends.front(), "vendor");
-  EXPECT_THAT(Strings(back_ends.begin() + 1, back_ends.end()), Each("vendor-registers"));
+  EXPECT_THAT(Strings(back_ends.begin() + 1, back_ends.end() - 1), Each("vendor-registers"));
+  // The search gives the vendor's code back unless it beats that.
+  const bool gains = rows.number("cycles", back_ends.size() - 1) < rows.number("cycles", 0);
+  EXPECT_EQ(back_ends.back(), gains ? "vendor-registers" : "vendor");
   for (const char* column : {"registers", "spills", "waves", "dram_bytes"})
     EXPECT_THAT(rows[column], Each(rows[column].front())) << column;
   EXPECT_THAT(rows["cycles"], Contains(Ne(rows["cycles"].at(1))));

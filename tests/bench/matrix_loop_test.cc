@@ -150,9 +150,16 @@ extern "C" __global__ void k(float* out, const unsigned* in) {
        value_or_fail(choose_schedulers("interleave,nak,random,random:seed=1"))) {
     const Schedule schedule = value_or_fail(
         check_schedule(profiled, value_or_fail(scheduler.run(sched_problem(profiled))), "nak"));
-    EXPECT_EQ(
-        timer.time(schedule, {.alone = true}).value().cycles,
-        state->time(compile_schedule(profiled, schedule).value(), {.alone = true}).value().cycles)
+    const auto trip_of = [&](const Program& program) {
+      return state->time(program, {.alone = true}).value().cycles;
+    };
+    const double written = trip_of(compile_schedule(profiled, schedule).value());
+    Program rehearsed = compile_unwritten(profiled, schedule, std::nullopt).value();
+    EXPECT_NE(trip_of(rehearsed), written) << scheduler.key();
+    profiled.writer->rehearsal(*profiled.allocated, target_)(rehearsed);
+    EXPECT_EQ(trip_of(rehearsed), written) << scheduler.key();
+    // The timer sees only the loop, and what is in flight before it can change the counters.
+    EXPECT_NEAR(timer.time(schedule, {.alone = true}).value().cycles, written, 0.02 * written)
         << scheduler.key();
   }
 }
