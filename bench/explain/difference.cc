@@ -38,6 +38,7 @@ class Accountant {
     remove_spills();
     remove_memory_effects();
     remove_allocation();
+    remove_hints();
     split_the_rest();
     std::erase_if(parts_, [](const Part& part) { return part.cycles == 0; });
     for (Part& part : parts_) part.tie = std::abs(part.cycles) <= error_;
@@ -56,6 +57,13 @@ class Accountant {
         !runs_[0]->result().did_other_work() && !runs_[1]->result().did_other_work();
     if (is_real() && comparable)
       difference.undoing = undo_moves(runs_, placements_, experimenters_[slower_], blender_);
+    if (difference.undoing) {
+      name_by_main_move(runs_, placements_, difference);
+      credit_other_causes(*difference.undoing);
+    }
+    difference.on_all_cores = std::ranges::all_of(runs_, [](const ExplainedRun* run) {
+      return run->fidelity().cores >= run->profiled().target->cores;
+    });
     return difference;
   }
 
@@ -90,6 +98,7 @@ class Accountant {
 
   void add(const char* kind, const char* key, int64_t cycles, string_view fault,
            string_view evidence) {
+    removed_any_ |= cycles != 0;
     parts_.push_back({{key, StrCat(cycles > 0 ? "B " : "A ", fault)},
                       cycles,
                       StrCat(evidence, ": ", cycles_now()),
@@ -188,6 +197,44 @@ class Accountant {
         allocates ? "both with our registers and waits" : "both with our waits");
   }
 
+  void remove_hints() {
+    const auto remove = [&](bool waits, const char* key, string_view what) {
+      Both<int64_t> counts;
+      for (size_t i = 0; i < 2; ++i) {
+        counts[i] = std::ranges::count(runs_[i]->scheduled().schedule.hints, waits,
+                                       [](const IssueHint& hint) { return hint.awaited.valid(); });
+      }
+      if (counts[0] + counts[1] == 0) return;
+      (waits ? conditions_.early_waits : conditions_.priorities) = false;
+      const int64_t cycles = rerun({counts[0] > 0, counts[1] > 0});
+      const size_t loser = cycles > 0 ? 1 : 0;
+      std::string fault = StrCat("gains less from its added ", what);
+      if (counts[loser] == 0) fault = StrCat("lacks the ", what, " that were added to the other");
+      if (counts[1 - loser] == 0) fault = StrCat("loses by its added ", what);
+      add("hints", key, cycles, fault,
+          StrCat(counts[0], " -> ", counts[1], " added; without them"));
+    };
+    remove(/*waits=*/false, "priorities", "priorities");
+    remove(/*waits=*/true, "early_waits", "early waits");
+  }
+
+  // Of what no move recovers, only that is unexplained which outlasts the removal of the causes
+  // too.
+  void credit_other_causes(Difference::Undoing& undoing) {
+    if (undoing.unexplained == 0 || !removed_any_) return;
+    // Between two builds, split_the_rest() has left the runs in one order.
+    Both<Simulation> alike = now_;
+    if (placements_.same_code && same_machine()) {
+      conditions_.footprint = footprints_[slower_];
+      const absl::StatusOr<Experiment> undone =
+          experimenters_[slower_].run_like(runs_[1 - slower_]->scheduled().schedule, conditions_);
+      if (!undone.ok()) return;
+      alike[slower_] = *undone;
+    }
+    const int64_t left = alike[1].cycles - alike[0].cycles;
+    undoing.other_causes = std::exchange(undoing.unexplained, left) - left;
+  }
+
   bool same_machine() const {
     const ProfiledKernel& a = runs_[0]->profiled();
     const ProfiledKernel& b = runs_[1]->profiled();
@@ -235,6 +282,7 @@ class Accountant {
   Conditions conditions_;
   Conditions in_force_;  // Those of `now_`.
   std::vector<Part> parts_;
+  bool removed_any_ = false;  // Whether the removal of a cause has changed the difference.
 };
 
 }  // namespace

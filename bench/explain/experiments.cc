@@ -66,7 +66,11 @@ double Experimenter::copies() const {
 Program Experimenter::compile(const Schedule* other, const Conditions& conditions) const {
   const ProfiledKernel& profiled = run_.profiled();
   Schedule schedule = other != nullptr ? *other : run_.scheduled().schedule;
-  const bool recompiles = other != nullptr || (conditions.our_back_end && schedule.keep_allocation);
+  const size_t dropped_hints = std::erase_if(schedule.hints, [&](const IssueHint& hint) {
+    return !(hint.awaited.valid() ? conditions.early_waits : conditions.priorities);
+  });
+  const bool recompiles = other != nullptr || dropped_hints > 0 ||
+                          (conditions.our_back_end && schedule.keep_allocation);
   if (recompiles) schedule.keep_allocation = false;
   const bool allocates = !schedule.keep_allocation && !profiled.keep_registers;
   Program program;

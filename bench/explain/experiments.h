@@ -16,6 +16,9 @@ struct Conditions {
   bool copies = true;  // Between registers.
   bool register_conflicts = true;
   bool shared_conflicts = true;
+  // The two kinds of Schedule::hints.
+  bool priorities = true;
+  bool early_waits = true;
   // A bit for each cache that is too large to evict much: L1, and then Memory::levels.
   uint32_t large_caches = 0;
   bool our_back_end = false;  // A vendor's code gets our waits, and our registers if it may.

@@ -186,9 +186,9 @@ std::optional<size_t> find_bottleneck(const Simulation& simulation) {
 const char* describe(Stall stall) {
   constexpr PerStall<const char*> kAwaited = {
       {"results of arithmetic", "results from memory", "shared memory and shuffles", "images",
-       "spill code", "each other at barriers", "taken branches", "busy execution units",
-       "room in the memory queue", "their turn to issue", "their groups to begin and end",
-       "register banks", "the instruction cache", "their payloads"}};
+       "spill code", "other waves at barriers", "taken branches", "busy execution units",
+       "room in the memory queue", "a turn to issue", "groups to begin and end", "register banks",
+       "the instruction cache", "payloads"}};
   static_assert(kAwaited.end()[-1] != nullptr, "every stall needs its words");
   return kAwaited[stall];
 }
@@ -281,6 +281,10 @@ ExplainedRun::ExplainedRun(const Outcome& outcome, Fidelity fidelity)
       program_(value_or_fail(
           compile_schedule(profiled(), outcome.scheduled.schedule, outcome.scheduled.post_ra))) {
   profile_.traces = traces_;
+  for (const InstId id : profiled().kernel->instructions.ids()) originals_.push_back(id);
+  for (const CodeMove& move : scheduled().schedule.moves) {
+    if (move.is_copy()) originals_.push_back(original_of(move.inst));
+  }
   const Target& target = *profiled().target;
   const Cfg cfg(program_.code);
   LoopProfiler profiler(program_.code, cfg, target, profile_.visits,

@@ -27,6 +27,8 @@ class ExplainedRun {
   const Order& order() const { return outcome_.scheduled.schedule.order; }
   // The kernel as it was scheduled, still in SSA form.
   const Kernel& kernel() const { return kernel_; }
+  // The instruction of the input that `id` of kernel() computes again, or else `id` itself.
+  InstId original_of(InstId id) const { return originals_[id]; }
   const Program& program() const { return program_; }
   const Simulation& simulation() const { return simulation_; }
   const IndexVector<InstId, InstructionCost>& costs() const { return costs_; }
@@ -48,6 +50,7 @@ class ExplainedRun {
   std::shared_ptr<TraceCache> traces_;
   LaunchProfile profile_;
   Kernel kernel_;
+  IndexVector<InstId, InstId> originals_;
   Program program_;
   Simulation simulation_;
   IndexVector<InstId, InstructionCost> costs_;

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "bench/explain/recurrence.h"
+#include "ir/code_motion.h"
 #include "sim/chip/lower_bound.h"
 #include "targets/memory.h"
 
@@ -24,7 +25,8 @@ class LoopReader {
         bound_(*run.profiled().profile.bound),
         cfg_(code_),
         decoded_(run.program(), bound_.slice(), target_),
-        producers_(find_producers(code_)) {
+        producers_(find_producers(code_)),
+        input_blocks_(find_blocks(*run.profiled().kernel)) {
     for (const MemoryTally& tally : run.tallies()) all_accesses_.add(tally);
   }
 
@@ -42,10 +44,13 @@ class LoopReader {
         .waves = double(times.wave_cycles) / double(times.simd_cycles)};
     for (const BlockId block : facts.blocks)
       facts.instructions += double(run_.loops().visits[block]) * decoded_.size(block) / iterations;
-    find_place(facts);
-    find_bounds(id, facts);
+    find_place(id, facts);
+    // The program has the blocks and edges of the kernel, and so its loops.
+    const Recurrence recurrence =
+        find_recurrence(run_.kernel(), cfg_, id, target_, run_.profiled().profile.visits);
+    find_bounds(id, recurrence, facts);
     choose_gap(times, facts);
-    find_waits(times, iterations, facts);
+    find_waits(times, iterations, recurrence, facts);
     return facts;
   }
 
@@ -59,14 +64,21 @@ class LoopReader {
     return entries > 0 ? visits[header] / entries : visits[header];
   }
 
-  void find_place(LoopFacts& facts) const {
+  // What a scheduler has brought into a loop has the lines of another place.
+  bool came_from_outside(LoopId loop, InstId id) const {
+    if (!run_.kernel().instructions.has(id)) return false;
+    const BlockId home = input_blocks_[run_.original_of(id)];
+    return home.valid() && !cfg_.contains(loop, home);
+  }
+
+  void find_place(LoopId loop, LoopFacts& facts) const {
     std::map<std::string, int> sources;
     const auto place = [](const Site& site) {
       return std::tuple(site.line == 0, site.line, site.number < 0, site.number);
     };
     for (const BlockId block : facts.blocks) {
       for (const InstId id : code_[block].instructions) {
-        if (machine_instructions(code_, code_[id]) == 0) continue;
+        if (machine_instructions(code_, code_[id]) == 0 || came_from_outside(loop, id)) continue;
         const Site site = site_of(code_, id);
         if (facts.first.name.empty() || place(site) < place(facts.first)) facts.first = site;
         facts.last_line = std::max(facts.last_line, site.line);
@@ -121,19 +133,15 @@ class LoopReader {
     return shares;
   }
 
-  void find_bounds(LoopId loop, LoopFacts& facts) const {
+  void find_bounds(LoopId loop, const Recurrence& recurrence, LoopFacts& facts) const {
     const auto add = [&](const std::string& name, double cycles) {
       if (cycles > 0) facts.bounds.push_back({name, std::min(cycles, facts.cycles)});
     };
     for (const auto& [name, busy] : busy_shares(run_.loops().loops[loop], facts))
       add(name, busy * facts.cycles);
     facts.bounds.push_back({LoopFacts::kOwnIssue, facts.instructions * target_.issue_interval});
-    // The program has the blocks and edges of the kernel, and so its loops.
-    const Kernel& kernel = run_.kernel();
-    const Recurrence recurrence =
-        find_recurrence(kernel, cfg_, loop, target_, run_.profiled().profile.visits);
     add(LoopFacts::kRecurrence, recurrence.cycles);
-    if (recurrence.slowest.valid()) facts.recurrence = site_of(kernel, recurrence.slowest);
+    if (recurrence.slowest.valid()) facts.recurrence = site_of(run_.kernel(), recurrence.slowest);
     std::ranges::stable_sort(facts.bounds, std::greater(), &LoopFacts::Bound::cycles);
   }
 
@@ -156,7 +164,27 @@ class LoopReader {
     }
   }
 
-  void find_waits(const LoopTimes& times, double iterations, LoopFacts& facts) const {
+  // Whether an instruction of the chain issued in that time, or waited for another.
+  bool is_on(const Recurrence& recurrence, const LoopTimes::Spent& spent) const {
+    if (!recurrence.chain.contains(spent.held)) return false;
+    if (!spent.cause) return true;
+    const InstId awaited = awaited_by(run_, producers_, spent.held, {*spent.cause, spent.awaited});
+    return awaited.valid() ? recurrence.chain.contains(awaited) : spent.cause == Stall::Dependency;
+  }
+
+  // The share of the time on the chain that its bound does not cover, as when its loads miss.
+  double beyond_bound(const Recurrence& recurrence, const LoopTimes& times,
+                      double iterations) const {
+    double cycles = 0;
+    for (const LoopTimes::Spent& spent : times.spent)
+      cycles += is_on(recurrence, spent) ? double(spent.cycles) / iterations : 0;
+    return cycles > recurrence.cycles ? 1 - recurrence.cycles / cycles : 0;
+  }
+
+  void find_waits(const LoopTimes& times, double iterations, const Recurrence& recurrence,
+                  LoopFacts& facts) const {
+    const bool recurs = facts.bounds[facts.gap_bound].name == LoopFacts::kRecurrence;
+    const double of_chain = recurs ? beyond_bound(recurrence, times, iterations) : 1;
     const std::optional<size_t> watched = watched_as(times, facts.bounds[facts.gap_bound].name);
     struct Sum {
       LoopFacts::Wait wait;
@@ -177,7 +205,8 @@ class LoopReader {
       if (awaited.valid()) sum.awaited[awaited] += spent.cycles;
       // Where a resource sets the bound, a wave that waits for its turn does not leave it idle.
       const bool counts = spent.cause && (facts.gap_measured || spent.cause != Stall::NotSelected);
-      sum.wait.gap += watched ? spent.idle[*watched] : double(counts ? spent.cycles : 0);
+      const double weight = is_on(recurrence, spent) ? of_chain : 1;
+      sum.wait.gap += watched ? spent.idle[*watched] : weight * double(counts ? spent.cycles : 0);
     }
     double weights = 0;
     for (auto& [key, sum] : sums) {
@@ -202,6 +231,7 @@ class LoopReader {
   const Cfg cfg_;
   const DecodedProgram decoded_;
   const IndexVector<InstId, InstId> producers_;
+  const IndexVector<InstId, BlockId> input_blocks_;
   MemoryTally all_accesses_;
 };
 

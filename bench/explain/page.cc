@@ -93,10 +93,12 @@ nlohmann::json page_undoing(const Difference::Undoing& undoing, const ExplainedR
   return {{"slower", undoing.slower},
           {"moves", std::move(moves)},
           {"otherMoves", undoing.other_moves},
+          {"otherCauses", undoing.other_causes},
           {"unexplained", undoing.unexplained}};
 }
 
-// Each line's place in the text form of its kernel; -1 for what the allocator added.
+// Each line's place in the text form of its kernel; -1 for what the allocator added. An
+// instruction that is computed again has the place of its original.
 std::vector<int64_t> line_positions(const nlohmann::json& run) {
   std::vector<int64_t> positions;
   const auto lines = run.find("lines");
@@ -149,9 +151,9 @@ nlohmann::json page_partners(const nlohmann::json& a, const nlohmann::json& b) {
     const Kernel first = kernel_of_run(a);
     pairing = pair_instructions(first, kernel_of_run(b));
   }
-  std::map<int64_t, int64_t> line_in_b;
+  std::multimap<int64_t, int64_t> line_in_b;
   int64_t next = 0;
-  for (const int64_t position : line_positions(b)) line_in_b[position] = next++;
+  for (const int64_t position : line_positions(b)) line_in_b.emplace(position, next++);
   line_in_b.erase(-1);
 
   std::vector<int64_t> partners;
@@ -161,8 +163,8 @@ nlohmann::json page_partners(const nlohmann::json& a, const nlohmann::json& b) {
       const InstId partner = known ? pairing->in_b[InstId(position)] : InstId();
       position = partner.valid() ? int64_t{partner.index} : -1;
     }
-    const auto found = line_in_b.find(position);
-    partners.push_back(found != line_in_b.end() ? found->second : -1);
+    const auto [found, end] = line_in_b.equal_range(position);
+    partners.push_back(found != end ? line_in_b.extract(found).mapped() : -1);
   }
   return partners;
 }

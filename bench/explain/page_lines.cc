@@ -195,7 +195,7 @@ nlohmann::json page_lines(const ExplainedRun& run, const PageListing& listing,
     nlohmann::json line = {{"live", live[id]}};
     describe_text(code, id, run.profiled().allocated || code.dialect == kMirDialect, line);
     if (program.control[id] != Control()) line["control"] = control_text(program.control[id]);
-    if (positions.has(id)) line["position"] = positions[id];
+    if (run.kernel().instructions.has(id)) line["position"] = positions[run.original_of(id)];
     if (cost.issues > 0) line["issues"] = cost.issues;
     if (cost.waited > 0) line["waits"] = wait_numbers(run, listing, producers, id);
     if (std::string units = units_of(run, id); !units.empty()) line["unit"] = std::move(units);

@@ -24,12 +24,13 @@ class FlowGraph {
     uint64_t word = 0;  // Which of the producer's results.
   };
   struct Node {
-    uint64_t kind = 0;    // The operation.
-    uint64_t label = 0;   // With its constants and offsets.
-    uint64_t above = 0;   // With all that it depends on.
-    uint64_t below = 0;   // The label, with all that depends on it.
-    uint64_t nearby = 0;  // The label, with those of its producers and consumers.
-    int depth = 0;        // Of loops.
+    uint64_t kind = 0;      // The operation.
+    uint64_t label = 0;     // With its constants and offsets.
+    uint64_t above = 0;     // With all that it depends on.
+    uint64_t below = 0;     // The label, with all that depends on it.
+    uint64_t nearby = 0;    // The label, with those of its producers and consumers.
+    int depth = 0;          // Of loops.
+    bool computes = false;  // It is no phi and no copy.
     std::vector<Link> producers;
     std::vector<Link> consumers;
   };
@@ -41,6 +42,7 @@ class FlowGraph {
       for (const InstId id : kernel[block].instructions) {
         sequence_.push_back(id);
         nodes_[id].depth = cfg.depth(block);
+        nodes_[id].computes = kernel[id].opcode != Opcode::Phi && !is_copy(kernel[id]);
         find_origins(id);
       }
     }
@@ -148,27 +150,29 @@ class Matcher {
   }
 
   InstructionPairing run() && {
-    const auto everywhere = [&](Ties ties, const auto& key) {
-      match({graphs_[0].sequence(), graphs_[1].sequence()}, ties,
-            [&](size_t side, InstId id) { return key(graphs_[side][id]); });
-    };
     const auto whole = [](const Node& node) { return mix(node.above, node.below); };
-    const auto above = [](const Node& node) { return mix(node.above, node.depth); };
-    const auto label = [](const Node& node) { return mix(node.label, node.depth); };
     everywhere(Ties::Leave, whole);
     everywhere(Ties::IfAsMany, [&](const Node& node) { return mix(whole(node), node.depth); });
     everywhere(Ties::Leave, [](const Node& node) { return node.above; });
-    everywhere(Ties::Leave, [](const Node& node) { return node.below; });
+    // The prologue and epilogue of a pipelined or peeled loop look just like its body.
+    keep_to_loops_ = true;
+    match_alike();
+    // An unrolled loop has several of each instruction, and the first stands for them.
+    Candidates in_loops;
+    for (size_t side = 0; side < 2; ++side) {
+      for (const InstId id : graphs_[side].sequence()) {
+        if (graphs_[side][id].depth > 0 && graphs_[side][id].computes) in_loops[side].push_back(id);
+      }
+    }
+    match(in_loops, Ties::InOrder, [&](size_t side, InstId id) {
+      return mix(graphs_[side][id].label, graphs_[side][id].depth);
+    });
     spread();
-    everywhere(Ties::InOrder, above);
-    spread();
-    everywhere(Ties::IfAsMany, [](const Node& node) { return mix(node.nearby, node.depth); });
-    spread();
-    everywhere(Ties::IfAsMany, label);
-    spread();
-    // What is left of an operation in both builds, in like amounts, has only other constants.
-    everywhere(Ties::IfAsMany, [](const Node& node) { return mix(node.kind, node.depth); });
-    spread();
+    keep_to_loops_ = false;
+    for (const InstId id : graphs_[0].sequence()) {
+      if (partners_[0][id].valid()) fresh_.push_back({id, partners_[0][id]});
+    }
+    match_alike();
     return {std::move(partners_[0]), std::move(partners_[1])};
   }
 
@@ -179,11 +183,32 @@ class Matcher {
   enum class Ties : uint8_t { Leave, IfAsMany, InOrder };
 
   template <typename Key>
+  void everywhere(Ties ties, const Key& key) {
+    match({graphs_[0].sequence(), graphs_[1].sequence()}, ties,
+          [&](size_t side, InstId id) { return key(graphs_[side][id]); });
+  }
+
+  void match_alike() {
+    everywhere(Ties::Leave, [](const Node& node) { return node.below; });
+    spread();
+    everywhere(Ties::InOrder, [](const Node& node) { return mix(node.above, node.depth); });
+    spread();
+    everywhere(Ties::IfAsMany, [](const Node& node) { return mix(node.nearby, node.depth); });
+    spread();
+    everywhere(Ties::IfAsMany, [](const Node& node) { return mix(node.label, node.depth); });
+    spread();
+    // What is left of an operation in both builds, in like amounts, has only other constants.
+    everywhere(Ties::IfAsMany, [](const Node& node) { return mix(node.kind, node.depth); });
+    spread();
+  }
+
+  template <typename Key>
   void match(const Candidates& candidates, Ties ties, const Key& key) {
     absl::btree_map<uint64_t, Candidates> alike;
     for (size_t side = 0; side < 2; ++side) {
       for (const InstId id : candidates[side]) {
-        if (!partners_[side][id].valid()) alike[key(side, id)][side].push_back(id);
+        const uint64_t in_loop = keep_to_loops_ && graphs_[side][id].depth > 0 ? 1 : 0;
+        if (!partners_[side][id].valid()) alike[key(side, id) + in_loop][side].push_back(id);
       }
     }
     for (const auto& [hash, ids] : alike) {
@@ -233,6 +258,7 @@ class Matcher {
   const std::array<FlowGraph, 2> graphs_;
   std::array<IndexVector<InstId, InstId>, 2> partners_;
   std::deque<std::array<InstId, 2>> fresh_;  // The pairs that have not spread yet.
+  bool keep_to_loops_ = false;  // What is in a loop may have only a partner that is in one too.
 };
 
 }  // namespace

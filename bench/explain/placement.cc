@@ -30,13 +30,34 @@ IndexVector<InstId, Placement> find_placements(const ExplainedRun& run) {
       for_each_use(kernel[id], [&](ValueId value) {
         if (!writers[value].valid()) return;
         Placement& writer = all[writers[value]];
-        if (writer.sequence > start)
-          writer.distance = std::min(writer.distance, position - writer.position);
+        if (writer.sequence <= start) return;
+        writer.distance = std::min(writer.distance, position - writer.position);
+        writer.used_in_block = true;
       });
       for_each_def(kernel[id], [&](ValueId value) { writers[value] = id; });
     }
   }
   return all;
+}
+
+// Moves like instructions from `members` to `pairs`: first those of one block, if blocks compare.
+void pair_members(Both<std::vector<Placement>>& members, bool same_blocks,
+                  std::vector<Both<Placement>>& pairs) {
+  for (auto& side : members) std::ranges::sort(side, {}, &Placement::sequence);
+  for (const bool by_block : {same_blocks, false}) {
+    std::vector<Placement> left;
+    for (const Placement& in_a : members[0]) {
+      const auto in_b = by_block ? std::ranges::find(members[1], in_a.block, &Placement::block)
+                                 : members[1].begin();
+      if (in_b == members[1].end()) {
+        left.push_back(in_a);
+      } else {
+        pairs.push_back({in_a, *in_b});
+        members[1].erase(in_b);
+      }
+    }
+    members[0] = std::move(left);
+  }
 }
 
 // Counts the instructions outside a longest subsequence that has the same order in A and B.
@@ -58,17 +79,25 @@ Placements::Placements(const Both<const ExplainedRun*>& runs)
                                                       find_placements(*runs[1])};
   const InstructionPairing pairing =
       pair_instructions(*runs[0]->profiled().kernel, *runs[1]->profiled().kernel);
-  std::map<Both<BlockId>, int> shared;
-  for (const Placement& in_a : sides[0]) {
-    const InstId partner = pairing.in_b.has(in_a.id) ? pairing.in_b[in_a.id] : InstId();
-    if (!partner.valid() || !sides[1][partner].id.valid()) continue;
-    pairs.push_back({in_a, sides[1][partner]});
-    ++shared[{in_a.block, sides[1][partner].block}];
+  // An instruction and its copies are one family, which is known by its original in B.
+  std::map<InstId, Both<std::vector<Placement>>> families;
+  for (size_t i = 0; i < 2; ++i) {
+    for (const Placement& placement : sides[i]) {
+      if (!placement.id.valid()) continue;
+      const InstId original = runs[i]->original_of(placement.id);
+      families[i == 0 ? pairing.in_b[original] : original][i].push_back(placement);
+    }
+  }
+  for (auto& [original, members] : families) {
+    pair_members(members, same_code, pairs);
+    for (size_t i = 0; i < 2; ++i) {
+      for (const Placement& left : members[i]) unpaired[i].push_back(left.id);
+    }
   }
   std::ranges::sort(pairs, {}, [](const Both<Placement>& pair) { return pair[0].sequence; });
+  std::map<Both<BlockId>, int> shared;
+  for (const Both<Placement>& pair : pairs) ++shared[{pair[0].block, pair[1].block}];
   for (size_t i = 0; i < 2; ++i) {
-    unpaired[i] =
-        std::ranges::count_if(sides[i], &InstId::valid, &Placement::id) - std::ssize(pairs);
     partner_blocks[i].resize(runs[i]->order().size());
     if (same_code) {
       std::ranges::generate(partner_blocks[i], [next = 0U]() mutable { return BlockId(next++); });
@@ -109,7 +138,8 @@ void list_moves(const Both<const ExplainedRun*>& runs, const Placements& placeme
                 Difference& difference) {
   difference.shared_instructions = std::ssize(placements.pairs);
   difference.moved = count_moved(placements.pairs);
-  std::ranges::copy(placements.unpaired, difference.own_instructions);
+  for (size_t i = 0; i < 2; ++i)
+    difference.own_instructions[i] = std::ssize(placements.unpaired[i]);
   for (const Both<Placement>& pair : placements.pairs)
     difference.changed_block += placements.in_same_block(pair) ? 0 : 1;
   if (difference.moved + difference.changed_block == 0) return;

@@ -18,6 +18,7 @@ struct Placement {
   int sequence = 0;  // Among all instructions.
   int position = 0;  // In its block, from 1.
   int distance = 0;  // To its first use, or to the block's end.
+  bool used_in_block = false;
 };
 
 struct Placements {
@@ -31,7 +32,7 @@ struct Placements {
 
   bool same_code = false;              // Before it was scheduled.
   std::vector<Both<Placement>> pairs;  // In A's order.
-  Both<int64_t> unpaired = {};
+  Both<std::vector<InstId>> unpaired;
   Both<IndexVector<BlockId, BlockId>> partner_blocks;
 };
 

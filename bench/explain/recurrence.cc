@@ -64,13 +64,15 @@ class ChainFinder {
     if (longest == 0) return {};
     // The latest sources lead back into the chain, and then around it.
     Source slowest = {at, 0};
+    std::set<InstId> chain;
     for (size_t i = 0; i < 2 * steps_.size() && !steps_[at].sources.empty(); ++i) {
       const Source source =
           std::ranges::max(steps_[at].sources, {}, [&](const Source& it) { return arrival(it); });
       if (i >= steps_.size() && source.latency > slowest.latency) slowest = source;
+      if (i >= steps_.size()) chain.insert(steps_[source.step].inst);
       at = source.step;
     }
-    return {double(longest) / kMeasuredTrips, steps_[slowest.step].inst};
+    return {double(longest) / kMeasuredTrips, steps_[slowest.step].inst, std::move(chain)};
   }
 
  private:

@@ -1,6 +1,8 @@
 // The chain of dependences that leads from one iteration of a loop to the next.
 #pragma once
 
+#include <set>
+
 #include "ir/analysis/cfg.h"
 #include "targets/target.h"
 
@@ -9,6 +11,7 @@ namespace bench_sched {
 struct Recurrence {
   double cycles = 0;  // For each iteration, which no order can beat.
   InstId slowest;     // Invalid if nothing is carried around the loop.
+  std::set<InstId> chain;
 };
 
 // `kernel` is in SSA form. The chain runs through registers, and at a join it follows the edge with

@@ -89,29 +89,49 @@ const ResourceUse* leading_matrix_unit(const Target& target, const Simulation& r
   return nullptr;
 }
 
+// Whether `own` is nearer to its first use than `other`. A distance to the block's end is only the
+// least that the true one can be, so there may be no telling.
+std::optional<bool> is_nearer(const Placement& own, const Placement& other, bool same_block) {
+  if (own.used_in_block == other.used_in_block) {
+    if (!own.used_in_block && !same_block) return std::nullopt;
+    return own.distance < other.distance;
+  }
+  if (own.used_in_block && (own.distance <= other.distance || !same_block)) return true;
+  if (other.used_in_block && own.distance >= other.distance) return false;
+  return std::nullopt;
+}
+
 // A run "hides less" of a wait only if what it awaits longer is in fact nearer to its first use.
 std::string wait_fault(const Both<const ExplainedRun*>& runs, const Placements& placements,
                        size_t slower, Stall stall) {
+  const auto awaited = [&](size_t side, InstId id) {
+    const Simulation& run = runs[side]->simulation();
+    const InstructionCost& cost = runs[side]->costs()[id];
+    if (cost.caused_as != stall || runs[side]->kernel()[id].results.empty()) return 0.0;
+    return double(cost.caused) / double(run.wave_cycles) * double(run.cycles);
+  };
   double nearer = 0;
   double as_far = 0;
+  double unknown = 0;
+  for (const InstId id : placements.unpaired[slower]) unknown += awaited(slower, id);
   for (const Both<Placement>& pair : placements.pairs) {
-    const auto awaited = [&](size_t side) {
-      const Simulation& run = runs[side]->simulation();
-      const InstructionCost& cost = runs[side]->costs()[pair[side].id];
-      return cost.caused_as != stall
-                 ? 0
-                 : double(cost.caused) / double(run.wave_cycles) * double(run.cycles);
-    };
-    if (runs[slower]->kernel()[pair[slower].id].results.empty()) continue;
-    const bool is_nearer =
-        pair[slower].distance < pair[1 - slower].distance || !placements.in_same_block(pair);
-    (is_nearer ? nearer : as_far) += std::max(awaited(slower) - awaited(1 - slower), 0.0);
+    const Placement& own = pair[slower];
+    const Placement& other = pair[1 - slower];
+    const double longer = std::max(awaited(slower, own.id) - awaited(1 - slower, other.id), 0.0);
+    if (const std::optional<bool> known = is_nearer(own, other, placements.in_same_block(pair))) {
+      (*known ? nearer : as_far) += longer;
+    } else {
+      unknown += longer;
+    }
   }
-  if (nearer > 0 && 2 * nearer >= as_far)
+  if (nearer > 0 && 2 * nearer >= as_far + unknown)
     return StrCat("hides less of the wait for ", describe(stall));
-  return StrCat("waits longer for ", describe(stall),
-                as_far > 0 ? ", although they are no nearer to their first uses" : "");
+  return StrCat(
+      "waits longer for ", describe(stall),
+      as_far > 2 * (nearer + unknown) ? ", although they are no nearer to their first uses" : "");
 }
+
+std::string stall_effect(Stall stall) { return StrCat("stall ", name_of(stall)); }
 
 }  // namespace
 
@@ -187,7 +207,30 @@ std::string effect_of(const Experiment& before, const Experiment& after) {
   if (after.spilled < 0.9 * before.spilled)
     return "spills " + rounded_pair(before.spilled, after.spilled);
   if (unlike_caches(before, after) != 0 && stall != Stall::Shared) return "cache misses";
-  return StrCat("stall ", name_of(stall));
+  return stall_effect(stall);
+}
+
+void name_by_main_move(const Both<const ExplainedRun*>& runs, const Placements& placements,
+                       Difference& difference) {
+  const auto part = std::ranges::find(difference.parts, "order", &Difference::Part::kind);
+  if (!difference.undoing || difference.undoing->moves.empty() || part == difference.parts.end() ||
+      part->cause.key == "resource" || part->cause.key == "starved") {
+    return;
+  }
+  const auto share = [&](const Difference::Undone& move) {
+    return double(move.cycles) / double(part->cycles);
+  };
+  const Difference::Undone& main = *std::ranges::max_element(difference.undoing->moves, {}, share);
+  const size_t slower = difference.undoing->slower;
+  for (const Stall stall : all_of_enum<Stall>()) {
+    if (2 * share(main) < 1 || main.effect != stall_effect(stall) ||
+        part->cause.key == name_of(stall))
+      continue;
+    part->cause = {name_of(stall),
+                   (slower == 1 ? "B " : "A ") + wait_fault(runs, placements, slower, stall)};
+    part->evidence = StrCat("it shrinks most when the main move is undone, which gains ",
+                            with_commas(std::abs(main.cycles)), " cycles");
+  }
 }
 
 }  // namespace bench_sched

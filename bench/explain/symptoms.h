@@ -25,4 +25,9 @@ Difference::Part find_symptom(const Both<const ExplainedRun*>& runs, const Place
 // In a few words, what made `after` faster.
 std::string effect_of(const Experiment& before, const Experiment& after);
 
+// Moves that cost nothing still trade one stall for another. So if one move makes half of the
+// order's part, that part is named by the stall which undoing this move relieves.
+void name_by_main_move(const Both<const ExplainedRun*>& runs, const Placements& placements,
+                       Difference& difference);
+
 }  // namespace bench_sched

@@ -96,7 +96,9 @@ class MoveTester {
     int64_t explained = step(*outcome({}), in_order).cycles;
     if (far) {
       ++experiments_;
-      const auto alike = experimenter_.run_like(faster_.scheduled().schedule, conditions_);
+      Schedule other = faster_.scheduled().schedule;
+      other.hints = run_.scheduled().schedule.hints;  // Those are a cause of their own.
+      const auto alike = experimenter_.run_like(std::move(other), conditions_);
       if (alike.ok()) {
         undoing.between_blocks = step(in_order, *alike);
         undoing.between_blocks->shifts = {*far};
@@ -125,15 +127,10 @@ class MoveTester {
     for (const Both<Placement>& pair : placements_.pairs) {
       if (!placements_.in_same_block(pair)) shift.instructions.push_back(pair[slower_].id);
     }
-    // An instruction that is computed twice is known by its origin.
-    for (const ExplainedRun* run : {&run_, &faster_}) {
-      const auto& input = run->profiled().kernel->instructions;
-      for (const Instruction& copy :
-           absl::MakeSpan(run->kernel().instructions).subspan(input.size())) {
-        const auto original = std::ranges::find(input, copy.origin, &Instruction::origin);
-        if (original != input.end()) shift.instructions.emplace_back(original - input.begin());
-      }
-    }
+    // What only one run computes again.
+    for (const InstId id : placements_.unpaired[slower_]) shift.instructions.push_back(id);
+    for (const InstId id : placements_.unpaired[1 - slower_])
+      shift.instructions.push_back(faster_.original_of(id));
     if (shift.instructions.empty()) return std::nullopt;
     const InstId named = std::ranges::max(shift.instructions, {},
                                           [&](InstId id) { return run_.costs()[id].caused; });

@@ -364,8 +364,9 @@ std::string comparison_text(const Comparison& comparison, ListLengths lengths) {
                                   shared_text(comparison), "\n", caveats_text(comparison));
   std::string unchanged;
   for (const MetricChange& summary : comparison.metrics) {
-    const std::string total = absl::StrCat(
-        "total ", summary.metric, " in shared programs: ", before_and_after(summary.total), "\n");
+    const std::string total =
+        absl::StrCat(is_share(summary.metric) ? "mean " : "total ", summary.metric,
+                     " in shared programs: ", before_and_after(summary.total), "\n");
     if (summary.verdict == Verdict::Unchanged) {
       unchanged += total;
       continue;

@@ -1,5 +1,7 @@
 #include "reports/compare/metric_change.h"
 
+#include <absl/strings/match.h>
+
 #include <algorithm>
 #include <boost/math/distributions/students_t.hpp>
 #include <cmath>
@@ -90,6 +92,11 @@ bool higher_is_better(string_view metric) {
          metric == "coverage" || metric == "proved" || is_hit_rate(metric);
 }
 
+bool is_share(string_view metric) {
+  return is_hit_rate(metric) || absl::StartsWith(metric, "stall_") || metric == "coverage" ||
+         metric == "guessed" || metric == "guessed_addresses" || metric == "proved";
+}
+
 std::optional<double> Change::relative() const {
   if (before == 0) return std::nullopt;
   return (after - before) / before;
@@ -133,6 +140,14 @@ MetricChange summarize(const std::string& metric, absl::Span<const Change> share
     const bool helped = (change.after > change.before) == rise_helps;
     Side& side = change.is_within_error() ? summary.tied : helped ? summary.helped : summary.hurt;
     side.changes.push_back(change);
+  }
+  if (is_share(metric)) {
+    const auto average = [](Change& sum, size_t rows) {
+      sum.before /= double(std::max<size_t>(rows, 1));
+      sum.after /= double(std::max<size_t>(rows, 1));
+    };
+    average(summary.total, shared.size());
+    average(summary.affected, differences.size());
   }
   if (!mean.empty()) summary.geomean = mean.ratio();
   summary.geomean_error = mean.relative_error();

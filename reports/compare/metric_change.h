@@ -66,6 +66,9 @@ enum class Verdict : uint8_t {
   Hurt
 };
 
+// Whether the metric is a rate or a share. The total of such rows is their mean.
+bool is_share(string_view metric);
+
 struct MetricChange {
   std::string metric;
   int64_t shared = 0;  // Rows with a value on both sides.

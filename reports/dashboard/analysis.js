@@ -160,6 +160,10 @@ function findChange(allSeries, metric, from, to) {
     change[row.harm > 0 ? 'hurt' : 'helped']++;
     moved.push(row);
   }
+  if (metric.rate && change.shared > 0) {
+    change.before /= change.shared;
+    change.after /= change.shared;
+  }
   const totalTie =
     isBlurred({value: change.before, error: totalError.total()}, {value: change.after, error: 0});
   return {...change, moved, totalTie, geomean: geomean.result()};
@@ -217,7 +221,7 @@ function findTrend(allSeries, metric, revisions) {
       level *= change.geomean.ratio;
     }
     if (values.length > 0) measured = to;
-    trend.totals.push(values.length > 0 ? sum(values) : null);
+    trend.totals.push(values.length > 0 ? (metric.rate ? mean : sum)(values) : null);
     trend.index.push(values.length > 0 ? Math.round(1e8 * (level - 1)) / 1e6 + 0 : null);
   });
   return trend;

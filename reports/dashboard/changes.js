@@ -163,7 +163,7 @@ function compareView(controls) {
     shared > 0 && [
       table('totals', totalColumns,
         changes.filter((row) => row.metric === metric || row.moved.length + row.tied > 0)),
-      note('Metrics that no row changed are left out.'),
+      note('Metrics that no row changed are left out. A hit rate is the mean of its rows.'),
       heading(`Changes in ${metric.name}, worst first`),
       moved.length > 0 ? table('moved', rowColumns, moved, '-change') : note('None.'),
     ],

@@ -9,7 +9,8 @@ const HIT_RATES = ['l1', 'mid', 'l2', 'l3'].map((cache) => `${cache}_hit_rate`);
 // For each of DATA.texts, whether a row that assumed it did other work than its kernel's others.
 const OTHER_WORK = DATA.texts.map((text) => text.split(' ').includes(DATA.otherWork));
 
-// Counts that are often zero have no geometric mean, so they are summed.
+// Counts that are often zero have no geometric mean, so they are summed. A sum of rates
+// means nothing, so their total is their mean.
 const METRICS = [
   {name: 'cycles'},
   {name: 'latency'},
@@ -28,7 +29,7 @@ const METRICS = [
   {name: 'llc_spills', summed: true},
   {name: 'llc_waves', higherIsBetter: true},
   {name: 'dram_bytes'},
-  ...HIT_RATES.map((name) => ({name, higherIsBetter: true})),
+  ...HIT_RATES.map((name) => ({name, higherIsBetter: true, rate: true})),
   {name: 'schedule_us', summed: true},
 ].filter(({name}) => name === 'cycles' || DATA.tracks[name].series.some(Boolean));
 

@@ -50,6 +50,7 @@ std::string undoing_table(const Difference::Undoing& undoing, int64_t total, boo
     add(undoing.other_moves, false, undoing.moves.empty() ? "all moves" : "the other moves", "");
   if (const auto& move = undoing.between_blocks)
     add(move->cycles, move->tie, move->effect, shifts_text(*move));
+  if (undoing.other_causes != 0) add(undoing.other_causes, false, "the other causes", "");
   add(undoing.unexplained, false, "unexplained", "");
   return StrCat("\nThe moves of ", undoing.slower == 0 ? "A" : "B",
                 " that make the difference, undone one after another (", undoing.experiments,
@@ -69,17 +70,22 @@ std::string verdict_text(const Difference& difference, const Result& a, const Re
   if (is_tie(a, b)) {
     return StrCat("none: they tie. The difference of ", with_commas(std::abs(total)),
                   " cycles is within their errors of ", with_commas(a.cycles_error), " and ",
-                  with_commas(b.cycles_error), ", which are smallest with --cores=all.");
+                  with_commas(b.cycles_error),
+                  difference.on_all_cores ? "." : ", which are smallest with --cores=all.");
   }
   if (std::abs(total) < kSmallChange * a.cycles) return "none to speak of: they are within 1%.";
-  const auto& [cause, cycles, evidence, kind, tie] = difference.parts.front();
+  const Cause& cause = difference.parts.front().cause;
+  // The order and the code may have one symptom.
+  int64_t cycles = 0;
+  for (const Difference::Part& part : difference.parts)
+    cycles += part.cause.text == cause.text ? part.cycles : 0;
   std::string text =
       StrCat(cause.key, ": ", cause.text, ". That makes ", with_commas(std::abs(cycles)),
              " cycles, and the difference is ", with_commas(std::abs(total)), ".");
-  if (difference.parts.size() > 1 && double(difference.parts[1].cycles) / double(cycles) >= 0.5) {
-    const Cause& second = difference.parts[1].cause;
-    StrAppend(&text, " Also ", second.key, ": ", second.text, ".");
-  }
+  const auto second = std::ranges::find_if(
+      difference.parts, [&](const Difference::Part& it) { return it.cause.text != cause.text; });
+  if (second != difference.parts.end() && double(second->cycles) / double(cycles) >= 0.5)
+    StrAppend(&text, " Also ", second->cause.key, ": ", second->cause.text, ".");
   return text;
 }
 

@@ -160,9 +160,12 @@ std::string back_end_text(const Result& a, const Result& b, const Difference& di
   }
   if (a.back_end == b.back_end) return "";
   const bool compiled = a.ptxas_version.empty() != b.ptxas_version.empty();
-  return paragraph("Back end", StrCat("A: ", a.back_end, "; B: ", b.back_end,
-                                      ". So they have other ", compiled ? "instructions, " : "",
-                                      "registers and waits, not only another order."));
+  return paragraph(
+      "Back end",
+      StrCat("A: ", a.back_end, "; B: ", b.back_end, ". So they have other ",
+             compiled ? "instructions, " : "",
+             a.has_vendors_registers() && b.has_vendors_registers() ? "" : "registers and ",
+             "waits, not only another order."));
 }
 
 std::string passes_text(const Explanation& run) {
@@ -188,10 +191,11 @@ std::string notes_text(const Explanation& run) {
   return text;
 }
 
-std::string search_text(const Explanation& run) {
+std::string search_text(const Explanation& run, string_view side = "") {
+  const char* const label = run.result.scheduler.starts_with("search") ? "Search" : "Scheduler";
   std::string text;
   for (const std::string& step : run.search)
-    text += paragraph(text.empty() ? "Search" : "", step + ".");
+    text += text.empty() ? paragraph(label, StrCat(side, step, ".")) : paragraph("", step + ".");
   return text;
 }
 
@@ -312,7 +316,7 @@ std::string render(const Explanation& a, const Explanation& b, const Difference&
     text += paragraph("Passes", (alike ? "" : "A: ") + passes_text(a)) + notes_text(a);
     if (!alike) text += paragraph("", "B: " + passes_text(b)) + notes_text(b);
   }
-  StrAppend(&text, search_text(a), search_text(b));
+  StrAppend(&text, search_text(a, "A: "), search_text(b, "B: "));
   both("Busiest", [](const Explanation& run) { return shares_text(run.resources) + "."; });
   both("Stalls", [](const Explanation& run) { return stalls_text(run.result) + "."; });
   both("Cap", [](const Explanation& run) { return StrCat("From ", run.cap_source, "."); });

@@ -96,7 +96,7 @@ struct Difference {
     Cause cause;
     int64_t cycles = 0;
     std::string evidence;
-    std::string kind;  // occupancy, spills, memory, allocation, order, code or machine.
+    std::string kind;  // occupancy, spills, memory, allocation, hints, order, code or machine.
     bool tie = false;  // It is within the errors of the two runs.
   };
   // Instructions that the slower run has elsewhere.
@@ -122,7 +122,8 @@ struct Difference {
     std::vector<Undone> moves;             // Each was undone on top of those before it.
     int64_t other_moves = 0;               // The rest of those within blocks.
     std::optional<Undone> between_blocks;  // All of those, on top of the others.
-    int64_t unexplained = 0;               // What is left once every move is undone.
+    int64_t other_causes = 0;              // What is left then, but goes with the parts' causes.
+    int64_t unexplained = 0;               // What is left without the moves and those causes.
     int experiments = 0;
   };
   struct Move {
@@ -145,6 +146,7 @@ struct Difference {
   std::vector<Move> moves;  // Those that bear most on the first part come first.
   // If one side is allocated code that we reallocated, the result of the unchanged code.
   std::optional<Result> vendor_result;
+  bool on_all_cores = false;  // So the runs' errors cannot be made smaller.
 };
 
 // Text takes about a screen. CSV and JSON have a row for each fact, and longer lists.

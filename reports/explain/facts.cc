@@ -79,6 +79,7 @@ class Facts {
             absl::StrCat(shifts_text(move), "; ", move.effect));
       }
       add("remainder", "other_moves", undoing->other_moves);
+      add("remainder", "other_causes", undoing->other_causes);
       add("remainder", "unexplained", undoing->unexplained);
     }
     if (difference.vendor_result) add("as_it_stands", "cycles", difference.vendor_result->cycles);

@@ -21,7 +21,7 @@ constexpr double kSlightShare = 0.02;
 // "12", or "12 -> 20" for two runs.
 std::string in_each(LoopRuns runs, const std::function<std::string(const LoopFacts&)>& say) {
   Lines texts;
-  for (const LoopFacts* loop : runs) texts.push_back(loop != nullptr ? say(*loop) : "-");
+  for (const LoopFacts* loop : runs) texts.push_back(say(*loop));
   return texts.front() == texts.back() ? texts.front() : absl::StrJoin(texts, " -> ");
 }
 
@@ -35,7 +35,6 @@ std::vector<const Item*> largest(LoopRuns runs, std::vector<Item> LoopFacts::* i
                                  Weight weight) {
   std::vector<std::pair<double, const Item*>> all;
   for (const LoopFacts* loop : runs) {
-    if (loop == nullptr) continue;
     for (const Item& item : loop->*items) {
       if (item.cycles >= kSlightShare * loop->cycles) all.emplace_back(weight(item), &item);
     }
@@ -91,8 +90,7 @@ std::string gap_table(LoopRuns runs) {
        StrCat("the gap: ", in_each(runs, [](const LoopFacts& it) { return amount_text(it.gap()); }),
               " cycles ", when)}};
   double least = 0.5;
-  for (const LoopFacts* loop : runs)
-    least = std::max(least, loop != nullptr ? kSlightShare * loop->gap() : 0);
+  for (const LoopFacts* loop : runs) least = std::max(least, kSlightShare * loop->gap());
   for (const Wait* wait : largest(runs, &LoopFacts::waits, key, std::mem_fn(&Wait::gap))) {
     const auto figure = [&](double Wait::* member) {
       return in_each(runs, [&](const LoopFacts& loop) {
@@ -112,14 +110,14 @@ std::string loop_place(const LoopFacts& loop) {
   return StrCat("lines ", loop.first.line, "-", loop.last_line);
 }
 
-std::string loop_section(LoopRuns runs) {
-  const LoopFacts& named = runs.back() != nullptr ? *runs.back() : *runs.front();
+std::string loop_section(LoopRuns runs, string_view start) {
+  const LoopFacts& named = *runs.back();
   const std::string source = place_text({.source = named.first.source});
   return StrCat(
       "\n",
       paragraph(
           "Loop",
-          StrCat("At ", in_each(runs, loop_place), source.empty() ? "" : StrCat(" (", source, ")"),
+          StrCat(start, in_each(runs, loop_place), source.empty() ? "" : StrCat(" (", source, ")"),
                  ": ", figure_in_each(runs, &LoopFacts::cycles), " cycles an iteration of ",
                  figure_in_each(runs, &LoopFacts::instructions),
                  " instructions. Trips: ", figure_in_each(runs, &LoopFacts::trips),
@@ -139,7 +137,9 @@ std::string wait_text(const LoopFacts::Wait& wait) {
 }
 
 std::string loop_text(absl::Span<const LoopFacts* const> runs) {
-  return explain_text::loop_section(runs);
+  if (runs.back() == nullptr) return explain_text::loop_section(runs.first(1), "Only in A, at ");
+  if (runs.front() == nullptr) return explain_text::loop_section(runs.last(1), "Only in B, at ");
+  return explain_text::loop_section(runs, "At ");
 }
 
 }  // namespace bench_sched

@@ -129,7 +129,7 @@ function reasonTable() {
 
 function moveTable() {
   if (!COMPARISON.undoing) return [];
-  const {slower, moves, otherMoves, unexplained} = COMPARISON.undoing;
+  const {slower, moves, otherMoves, otherCauses, unexplained} = COMPARISON.undoing;
   const run = RUNS[slower];
   const shiftText = ({name, places, lines}, i) => [
     i > 0 && '; together with ',
@@ -139,6 +139,7 @@ function moveTable() {
   ];
   const others = [
     {cycles: otherMoves, effect: moves.length > 0 ? 'the other moves' : 'all moves'},
+    {cycles: otherCauses, effect: 'the other causes'},
     {cycles: unexplained, effect: 'unexplained by the order'},
   ].filter(({cycles}) => cycles !== 0);
   return plainTable('moves', [
@@ -161,8 +162,9 @@ function caveats() {
       warning('A and B have different launches, so more than the code differs.'),
     COMPARISON.vendorCycles && note('The input’s order has our registers and waits here, so that ',
       `only the order differs. Unchanged, it takes ${numberText(COMPARISON.vendorCycles)} cycles.`),
-    differs('back_end') && warning('A and B have their registers and waits from different back ' +
-      'ends, so more than the order differs.'),
+    differs('back_end') && warning('A and B have their ' +
+      ([a, b].every((row) => /^vendor/.test(row.back_end)) ? '' : 'registers and ') +
+      'waits from different back ends, so more than the order differs.'),
   ];
 }
 

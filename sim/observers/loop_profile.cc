@@ -4,6 +4,7 @@
 #include <array>
 #include <tuple>
 
+#include "ir/code_motion.h"
 #include "ir/program.h"
 #include "targets/coissue.h"
 
@@ -38,6 +39,7 @@ LoopProfiler::LoopProfiler(const Kernel& code, const Cfg& cfg, const Target& tar
       code_(code),
       cfg_(cfg),
       target_(target),
+      blocks_(find_blocks(code)),
       slots_per_core_(slots_per_core),
       spent_(code.instructions.size()) {
   profile_.loops.resize(cfg.loops().size());
@@ -100,7 +102,17 @@ void LoopProfiler::pass_time(int wave, std::optional<Stall> cause, int64_t cycle
 
 void LoopProfiler::stalled(int wave, Stall cause, int64_t cycles, InstId awaited) {
   Profiler::stalled(wave, cause, cycles, awaited);
+  Slot& slot = slots_[wave];
+  const BlockId block = awaited.valid() ? blocks_[awaited] : BlockId();
+  std::vector<LoopId> left;
+  while (block.valid() && slot.stays.back().loop.valid() &&
+         !cfg_.contains(slot.stays.back().loop, block)) {
+    left.push_back(slot.stays.back().loop);
+    leave(slot);
+  }
   pass_time(wave, cause, cycles, awaited);
+  for (; !left.empty(); left.pop_back())
+    slot.stays.push_back({left.back(), simd_of(wave), slot.time});
 }
 
 void LoopProfiler::issued(int wave, int64_t time, InstId inst, LaneMask lanes, int cycles) {

@@ -14,6 +14,7 @@
 namespace bench_sched {
 
 // Cycles are those of all waves together. Each figure but `own_cycles` includes the inner loops.
+// A wave that awaits an instruction from before the loop does so once, and counts as outside it.
 struct LoopTimes {
   // The resources whose idle cycles are told apart: `lead_unit`, the issue port, and from
   // kFirstPath on MemoryTally::kParts.
@@ -118,6 +119,7 @@ class LoopProfiler : public Profiler {
   const Kernel& code_;
   const Cfg& cfg_;
   const Target& target_;
+  const IndexVector<InstId, BlockId> blocks_;
   const int slots_per_core_;
   int64_t counts_ = 1;
   std::vector<Slot> slots_;

@@ -104,11 +104,14 @@ TEST(PlantedCauses, AreUndoneByAFewMovesAndNeverByTheHarmlessOnes) {
     const Difference difference = find_difference(planted.runs[0], planted.runs[1]);
     if (!planted.pair.same_instructions) {
       EXPECT_TRUE(!difference.undoing || difference.undoing->moves.empty());
+      // What a part has explained is not called unexplained.
+      const int64_t left = difference.undoing ? difference.undoing->unexplained : 0;
+      EXPECT_LT(2 * std::abs(left), std::abs(planted.gap()));
       continue;
     }
     ASSERT_TRUE(difference.undoing);
-    const auto& [slower, moves, other_moves, between_blocks, unexplained, experiments] =
-        *difference.undoing;
+    const auto& [slower, moves, other_moves, between_blocks, other_causes, unexplained,
+                 experiments] = *difference.undoing;
     EXPECT_EQ(slower, planted.slow);
     int64_t found = 0;
     for (const Difference::Undone& move : moves) {
@@ -117,7 +120,7 @@ TEST(PlantedCauses, AreUndoneByAFewMovesAndNeverByTheHarmlessOnes) {
         EXPECT_GE(shift.site.line, kFirstPlantedLine);
     }
     EXPECT_GT(double(found) / double(planted.gap()), 0.6);
-    EXPECT_EQ(found + other_moves + unexplained, planted.gap());
+    EXPECT_EQ(found + other_moves + other_causes + unexplained, planted.gap());
   }
 }
 

@@ -132,6 +132,31 @@ TEST_F(Explain, TheRecurrenceIsTheChainAroundTheLoop) {
               testing::HasSubstr("recurrence through fadd"));
 }
 
+// The chain takes 32 cycles. The rest is the loop's own counting and branch.
+TEST_F(Explain, TheGapBeyondARecurrenceLeavesOutItsWaitsAndThoseOfTheEntry) {
+  std::string chain = "%v.a0 = fadd %v.sum, %v.once\n";
+  for (int i = 1; i < 7; ++i) absl::StrAppend(&chain, "%v.a", i, " = fadd %v.a", i - 1, ", 1\n");
+  const auto rows_of = [&](int trips) {
+    return facts({absl::StrReplaceAll(
+                     looping(chain + "%v.new = fadd %v.a6, 1", trips),
+                     {{"  -> outer\nouter:", R"({%v.lo, %v.hi} = imad_wide.u32 %v.t, 4, c[0][0]
+    %v.once = load {%v.lo, %v.hi} [load global object=x]
+    -> outer
+outer:)"}})},
+                 {"--grid=1", "--block=32"});
+  };
+  const Json rows = rows_of(100);
+  EXPECT_EQ(find(rows, "loop", "gap")["detail"], "recurrence");
+  EXPECT_NEAR(figure(rows_of(4), "loop", "cycles"), figure(rows, "loop", "cycles"), 4);
+  for (const Json& row : rows) {
+    if (row["section"] != "gap") continue;
+    EXPECT_NE(row["name"], "memory");
+    if (absl::StrContains(row["detail"].get<std::string>(), "fadd")) {
+      EXPECT_LT(row["value"].get<double>(), 1);
+    }
+  }
+}
+
 TEST_F(Explain, AGcnWaveIssuesEveryFourCyclesAndDoesNotStallOnThat) {
   const Json rows = facts({looping("%v.new = fadd %v.sum, %v.t", 30)},
                           {"--grid=1", "--block=64", "--target=gfx942"});

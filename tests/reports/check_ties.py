@@ -40,6 +40,8 @@ def check_history_and_comparison(browser: Browser) -> None:
     expect(browser.texts(".totals .tie"), ["+1.0%", "+0.9%"])
     expect(browser.rows("moved"), [["b", "y", "1,000", "950", "−5.0%"]])
     assert "1 row that did other work" in browser.texts(".warning")[0]
+    browser.act("location.hash = 'view=compare&metric=l1_hit_rate'")
+    assert ["l1_hit_rate", "0.75", "0.75"] in [row[:3] for row in browser.rows("totals")]
 
 
 def check_kernel(browser: Browser) -> None:

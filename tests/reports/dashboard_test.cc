@@ -10,7 +10,7 @@ namespace {
 // on b, and begins to do other work on c.
 constexpr char kUnchangedRows[] =
     "kernel,scheduler,cycles,cycles_error,assumed,registers,dram_bytes,l1_hit_rate,l2_hit_rate\n"
-    "a,x,1000,50,,32,4096,0.875,0\nb,x,1000,0,,32\nc,x,1000,0,,32\n";
+    "a,x,1000,50,,32,4096,0.875,0\nb,x,1000,0,,32,,0.625\nc,x,1000,0,,32\n";
 constexpr const char* kChangingRows[] = {"a,y,1000,50,,40\nb,y,1000,5,,40\nc,y,1000,0,,40\n",
                                          "a,y,1100,55,,40\nb,y,950,0,,40\nc,y,10,0,work=differs\n"};
 
