@@ -59,7 +59,8 @@ bool masks_follow_branches(const Kernel& kernel) {
     if (!at.valid()) continue;
     bool narrows = false;
     const std::vector<InstId>& list = kernel[block].instructions;
-    for (size_t i = list.size(); i-- > 0 && !works_in_lanes(kernel, kernel[list[i]]);) {
+    for (size_t i = list.size(); i-- > 0;) {
+      if (works_in_lanes(kernel, kernel[list[i]])) break;
       narrows |= writes_mask(kernel, kernel[list[i]]);
       explained[list[i]] = true;
     }

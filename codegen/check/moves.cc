@@ -223,7 +223,7 @@ class MoveChecker {
     if (gap.index < list.size() && code_[list[gap.index]].bundled_with_pred)
       refuse(" would split a bundle");
     Operand mask;
-    const auto finds_lanes = [&](auto first, auto last) {
+    const auto finds_lanes = [&](auto first, const auto& last) {
       for (; first != last; ++first) {
         const Instruction& inst = code_[*first];
         if (writes_mask(code_, inst) || inst.sched_barrier_mask == kAllClasses) break;

@@ -54,16 +54,9 @@ LoopEditor::LoopEditor(std::vector<RegionSchedule> regions, const Pressure& limi
 
 LoopEditor::Place LoopEditor::place_of(InstId id, const Schedule& schedule) {
   if (!node_of_.has(id) || node_of_[id].first == nullptr) return {};
-  const auto [region, wanted] = node_of_[id];
-  Place place = {region};
-  region->order.clear();
-  for (const InstId each : schedule.order[region->block]) {
-    const auto [owner, node] = node_of_[each];
-    if (owner == nullptr || region->graph.nodes()[node].front() != each) continue;
-    if (node == wanted) place.position = region->order.size();
-    region->order.push_back(node);
-  }
-  return place;
+  const auto [region, node] = node_of_[id];
+  read_order(schedule.order, *region);
+  return {region, size_t(std::ranges::find(region->order, node) - region->order.begin())};
 }
 
 LoopEditor::Place LoopEditor::draw_place(absl::Span<const StallSite> stalls,
@@ -146,7 +139,7 @@ void LoopEditor::interleave(const Place& place) {
 void LoopEditor::interleave_all(Schedule& schedule) {
   const BoundedListOptions rules = draw_rules();
   for (RegionSchedule& region : regions_) {
-    place_of(region.graph.nodes()[NodeId(0)].front(), schedule);
+    read_order(schedule.order, region);
     schedule_bounded(region, rules);
     schedule.order[region.block] = block_order(region.graph, region.block, region.order);
   }
@@ -198,6 +191,7 @@ bool LoopEditor::edit_waits(const Place& place, Schedule& schedule) {
 }
 
 bool LoopEditor::edit(EditKind kind, absl::Span<const StallSite> stalls, Schedule& schedule) {
+  if (movable_.empty()) return false;
   Place place;
   if (kind == EditKind::DelayWaiter || kind == EditKind::HoistAwaited) {
     const StallSite* stall = draw_stall(random_, stalls);

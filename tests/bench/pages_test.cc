@@ -149,15 +149,15 @@ TEST(CiExample, ExplainsTheRowsThatTripTheGate) {
   folder.write(
       "new", absl::StrCat(kPtxHeader, same,
                           absl::StrReplaceAll(scale_entry("slower"), {{"add.f32", "div.rn.f32"}})));
-  const absl::StatusOr<ProcessOutput> gate =
-      run_process({"bash", "-c", R"(cd "$1" && git init -q && git add k.ptx &&
+  const absl::StatusOr<ProcessOutput> gate = run_process(
+      {"bash", "-c", R"(cd "$1" && git init -q && git add k.ptx &&
          commit() { git -c user.name=t -c user.email=t@invalid commit -qam "$1"; } &&
          commit old && mv new k.ptx && commit new && { "$2" gate HEAD^ >&2; echo $?; })",
-                   "bash", folder.path(), TESTS_DIR "/../examples/ci/regressions.sh"},
-                  "", {.time = std::chrono::minutes(5)},
-                  {"BENCH_SCHED=" + built_program(),
-                   "RUN_OPTIONS=--workload=k.ptx --grid=2 --scheduler=nak --timings",
-                   "COMPARE_OPTIONS=--fail-on=instructions:0,cycles:0"});
+       "bash", folder.path(), std::string(TESTS_DIR) + "/../examples/ci/regressions.sh"},
+      "", {.time = std::chrono::minutes(5)},
+      {"BENCH_SCHED=" + built_program(),
+       "RUN_OPTIONS=--workload=k.ptx --grid=2 --scheduler=nak --timings",
+       "COMPARE_OPTIONS=--fail-on=instructions:0,cycles:0"});
   ASSERT_OK(gate);
   ASSERT_EQ(gate->out, "1\n") << gate->err;
   const auto pages =

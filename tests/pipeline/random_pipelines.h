@@ -72,8 +72,8 @@ head:
       "  %v.k# = load %v.at [load global object=in invariant offset=0x10010]\n",
       "  %v.k# = xor WORD, 3\n  store %v.at, %v.k# [store OBJECT offset=OFFSET]\n",
       "  %v.to# = and %v.fetched, 60\n  %v.k# = load %v.to# [load OBJECT offset=64]\n",
-      "  %v.to# = and %v.old, 28\n  %v.k# = mov WORD\n  store %v.to#, %v.s# [store OBJECT "
-      "offset=64]\n",
+      StrCat("  %v.to# = and %v.old, 28\n  %v.k# = mov WORD\n",
+             "  store %v.to#, %v.s# [store OBJECT offset=64]\n"),
       StrCat(divergent ? "  wave_sync\n" : "  barrier\n", "  %v.k# = iadd WORD, 1\n"),
       odd + "  @%p.odd# %v.k# = load %v.at tied %v.old [load OBJECT offset=OFFSET]\n",
       odd + R"(  branch %p.odd#

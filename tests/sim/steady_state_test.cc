@@ -48,8 +48,8 @@ TEST(SteadyState, AFullCoreIsAsFastAsItsBusiestUnit) {
   const LaunchRequest full = {.grid = Dim3{8000}, .block = Dim3{256}};
   const Prepared prepared(counted_loop(30, kSlowChain), full);
   const Target& target = prepared.target;
-  const double bound =
-      8.0 * target.timings[TimingClass::Transcendental].interval * (256 / 32) / target.simds;
+  const double bound = 8.0 * target.timings[TimingClass::Transcendental].interval * 256 /
+                       target.wave_size / target.simds;
   const auto state = steady_state_of(prepared);
   for (const uint64_t seed : {1, 2}) {
     const auto trip = state->time(prepared.program(), {.seed = seed, .trips = 6});
