@@ -71,6 +71,8 @@ class CostOracle {
 
   // How often the average wave executes each block.
   virtual const IndexVector<BlockId, double>& visits() const = 0;
+  // Whether any of that rests on guessed data.
+  virtual bool guesses_branches() const { return false; }
   // Fails if the schedule cannot be compiled or run.
   virtual absl::StatusOr<ScheduleCost> evaluate(const Schedule& schedule, Depth depth) = 0;
   // Whether `faster` still wins when the model's estimates and guesses are perturbed.

@@ -48,6 +48,7 @@ class PipelineOracle : public CostOracle {
   const IndexVector<BlockId, double>& visits() const override {
     return kernel_.profiled->profile.visits;
   }
+  bool guesses_branches() const override { return kernel_.profiled->profile.guessed > 0; }
   int priorities() const override {
     const std::shared_ptr<const CodeWriter>& writer = kernel_.prepared->writer;
     return writer != nullptr ? writer->priorities() : 0;

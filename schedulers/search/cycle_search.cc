@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/analysis/cfg.h"
 #include "schedulers/dag/reorder.h"
 #include "schedulers/search/loop_search.h"
 #include "schedulers/search/moves.h"
@@ -87,6 +88,21 @@ class CycleSearch {
     return tried_.insert(hash).second;
   }
 
+  // Work that sinks into a branch is saved as often as waves skip that. If the guesses decide how
+  // often, so would they the gain.
+  bool gains_by_a_guess(const Schedule& schedule) const {
+    if (schedule.moves.empty() || !oracle_.guesses_branches()) return false;
+    const Cfg cfg(problem_.kernel);
+    const IndexVector<BlockId, double>& visits = oracle_.visits();
+    IndexVector<InstId, BlockId> homes = find_blocks(problem_.kernel);
+    for (const CodeMove& move : schedule.moves) {
+      const BlockId home = homes[move.inst];
+      if (visits[move.block] < visits[home] && !cfg.dominates(move.block, home)) return true;
+      if (move.is_copy()) homes.push_back(home);
+    }
+    return false;
+  }
+
   // A heuristic that fails is left out, unless all do.
   absl::Status find_start() {
     Progress progress(0.2);
@@ -97,7 +113,7 @@ class CycleSearch {
       progress.reach(double(i) / double(heuristics.size()));
       absl::StatusOr<Schedule> schedule = heuristics[i].run(problem_);
       failure.Update(schedule.status());
-      if (!schedule.ok()) continue;
+      if (!schedule.ok() || gains_by_a_guess(*schedule)) continue;
       // With our registers, the vendor's code would differ in more than its order.
       if (schedule->keep_allocation && oracle_.keeps_registers()) {
         ASSIGN_OR_RETURN(ScheduleCost score, oracle_.evaluate(*schedule, Depth::Launch));
@@ -123,7 +139,8 @@ class CycleSearch {
   std::optional<Move> next_move(MoveGenerator& moves, const ScheduleCost& score, int64_t budget) {
     while (evaluations_ < budget && proposals_++ < kProposalsPerEvaluation * budget) {
       Move move = moves.propose(at_.schedule, score, MoveGenerator::Aim::Cycles);
-      if (!move.text.empty() && is_new(move.schedule)) return move;
+      if (!move.text.empty() && !gains_by_a_guess(move.schedule) && is_new(move.schedule))
+        return move;
     }
     return std::nullopt;
   }

@@ -63,6 +63,41 @@ TEST_F(MovesBetweenBlocks, AreEmittedAndExplained) {
   EXPECT_EQ(run({"emit", "--scheduler=sink", "--as=dot"}).status, 0);
 }
 
+TEST(SinkingIntoABranch, GainsOnlyIfTheBranchIsNotGuessed) {
+  const ScratchFolder folder;
+  const auto executed_share = [&](string_view tested) {
+    std::string text = absl::StrCat(R"(format 1
+kernel k
+  grid 1
+  block 32
+  object data global
+  param data pointer at=0 size=8 position=0 object=data
+entry:
+  %v.thread = read_special thread.x
+  %v.flag = load c[0][0] [load global object=data]
+  %v.x0 = iadd %v.thread, 1
+)");
+    for (int i = 0; i < 20; ++i)
+      absl::StrAppend(&text, "  %v.x", i + 1, " = fmul %v.x", i, ", %v.flag\n");
+    absl::StrAppend(&text, "  %p.rare = icmp.s32.eq ", tested, R"(, 123456
+  branch %p.rare
+  -> rare, done
+rare:
+  store c[0][0], %v.x20 [store global object=data]
+  -> done
+done:
+  store c[0][0], %v.flag [store global object=data offset=4]
+  exit
+end
+)");
+    const Invocation rows = invoke_csv({"--workload=" + folder.write("k.kernel", text),
+                                        "--scheduler=source,search:budget=60:noise=0"});
+    return rows.number("executed", 1) / rows.number("executed", 0);
+  };
+  EXPECT_LT(executed_share("%v.thread"), 0.6);
+  EXPECT_GT(executed_share("%v.flag"), 0.9);
+}
+
 TEST(CodeInItsOwnRegisters, GetsNoMoves) {
   const Target target = test_target();
   PreparedKernel prepared = value_or_fail(prepare_kernel(
