@@ -20,8 +20,8 @@ constexpr double kCostOfHint = 0.002;
 constexpr double kLeastGainWhenFull = 0.002;  // For an edit that gains nothing alone.
 constexpr double kRecoverable = 0.005;        // The loss that later seeds may make up for.
 
-constexpr uint32_t kPercentOfNeutral =
-    10;                                 // Edits that change nothing alone, but are tried when full.
+// Of the edits that change nothing for a group alone, so many are tried with the core full.
+constexpr uint32_t kPercentOfNeutral = 10;
 constexpr int64_t kTriesPerTiming = 8;  // An edit that changes nothing costs no timing.
 
 }  // namespace
