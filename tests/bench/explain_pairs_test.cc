@@ -186,7 +186,7 @@ TEST_F(Explain, CompareAveragesRatesAndShares) {
 // The other moves of `interleave` cost little, but trade waits for memory for waits for a unit.
 TEST_F(Explain, TheStallOfTheMainMoveNamesTheOrdersPart) {
   const Invocation told =
-      invoke({"explain", "--workload=" TESTS_DIR "/data/late_load.s",
+      invoke({"explain", absl::StrCat("--workload=", TESTS_DIR, "/data/late_load.s"),
               "--scheduler=source,interleave", "--grid=304", "--block=256", "--format=json"});
   ASSERT_EQ(told.status, 0) << told.err;
   const Json rows = Json::parse(told.out)["rows"];
