@@ -1,4 +1,6 @@
 // Loops and accesses whose figures can be worked out by hand.
+#include <absl/strings/match.h>
+
 #include "tests/bench/explain_fixture.h"
 
 namespace bench_sched {
